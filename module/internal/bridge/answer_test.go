@@ -62,6 +62,7 @@ var (
 		{"a name that comes late", "chat", []string{
 			callChunk(`{"index":0,"id":"a","function":{"arguments":"{"}}`), callChunk(`{"index":0,"function":{"name":"f","arguments":"}"}}`), done,
 		}, heard{Calls: []string{"{}"}, Stop: "calls"}, nil},
+		{"a name that changes", "chat", []string{bareChat, callChunk(`{"index":0,"function":{"name":"g","arguments":"{}"}}`), done}, heard{}, errBadCall},
 		{"reasoning under two names", "chat", []string{
 			chunk(`{"reasoning":"hm","reasoning_content":"hm","reasoning_details":[{"type":"reasoning.text","text":"hm"}]}`), done,
 		}, heard{Thought: "hm", Stop: "end"}, nil},
@@ -191,6 +192,8 @@ func TestStreamShape(t *testing.T) {
 			want{doneItem + ".[type,call_id,name,input]": `["custom_tool_call","c","apply_patch","+a\n"]`}},
 		{"a namespaced call", "responses", "chat", tools, calling("mcp__docs__find", `{}`),
 			want{doneItem + ".[type,namespace,name]": `["function_call","mcp__docs","find"]`}},
+		{"a message between agents", "responses", "chat", strings.Replace(tools, "mcp__docs", "collaboration", 1), calling("collaboration__find", `{}`),
+			want{doneItem + ".encrypted_function_args": "[]"}},
 		{"a tool search", "responses", "chat", tools, calling("tool_search", "{\n\"query\":\"x\"}"),
 			want{doneItem + ".[type,execution,arguments]": `["tool_search_call","client",{"query":"x"}]`}},
 		{"Chat's own freeform call", "chat", "messages", `"tools":[{"type":"custom","custom":{"name":"f"}}]`,
@@ -212,6 +215,16 @@ func TestFreeformCallNeedsItsInput(t *testing.T) {
 	if _, err := play(x, []string{bareChat, done}); !errors.Is(err, errBadCall) {
 		t.Errorf("got %v", err)
 	}
+}
+
+// JSON inside a string has passed nobody's check on depth.
+func TestBottomlessArguments(t *testing.T) {
+	arguments := quote(`{"a":` + strings.Repeat("[", 1<<20))
+	x := translate(t, "responses", "chat", hello("responses"), target)
+	if _, err := play(x, []string{callChunk(`{"function":{"name":"f","arguments":` + arguments + `}}`), done}); !errors.Is(err, errBadCall) {
+		t.Errorf("got %v", err)
+	}
+	translate(t, "responses", "messages", input(strings.Replace(calledF, `""`, arguments, 1), answeredF), target)
 }
 
 func TestEndlessAnswerIsStopped(t *testing.T) {

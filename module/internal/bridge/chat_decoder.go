@@ -19,7 +19,8 @@ type chatDecoder struct {
 
 type chatCall struct {
 	*block
-	upstreamID string
+	upstreamID   string
+	upstreamName string
 }
 
 func newChatDecoder(a *answer) decoder {
@@ -171,22 +172,15 @@ func (d *chatDecoder) readCall(v value, whole bool) {
 	if c == nil && id.text() == "" && name.text() == "" && arguments == "" {
 		return
 	}
-	// Gemini gives every call the same index, or none, and tells them apart by id.
-	renamed := c != nil && c.tool.name != "" && name.text() != "" &&
-		(id.text() != "" && c.upstreamID != "" && id.str() != c.upstreamID || id.text() == "" && index == "")
-
-	// A call has no opaque field, so its signature goes in reasoning ahead of it.
-	var thought *block
-	if signature := v.get("extra_content").get("google").get("thought_signature"); signature.text() != "" {
-		thought = d.current(reasoningBlock)
-		if thought.signature.Len() > 0 {
-			thought = d.add(&block{kind: reasoningBlock})
-		}
-		thought.signature.WriteString(d.keep(signature))
-	}
-	fresh := c == nil || whole || renamed
+	thought := d.readSignature(v)
+	fresh := c == nil || whole || c.isFollowedBy(index, id, name)
 	if fresh {
 		c = d.register(index, id)
+	}
+	if c.upstreamName == "" {
+		c.upstreamName = d.keep(name)
+	} else if name.text() != "" && name.str() != c.upstreamName {
+		d.fail(errBadCall) // the client has been told another name
 	}
 	d.identify(c.block, id, name)
 	if thought != nil {
@@ -196,6 +190,34 @@ func (d *chatDecoder) readCall(v value, whole bool) {
 		d.add(c.block)
 	}
 	d.write(c.block, arguments)
+}
+
+// isFollowedBy reports whether a piece that seems to be c's begins another call.
+// Gemini gives every call the same index, or none.
+func (c *chatCall) isFollowedBy(index, id, name value) bool {
+	switch {
+	case c.upstreamName == "" || name.text() == "":
+		return false
+	case id.text() == "":
+		return index == ""
+	default:
+		return c.upstreamID != "" && id.str() != c.upstreamID
+	}
+}
+
+// readSignature puts Gemini's signature of a call in reasoning ahead of it, as
+// no client's calls have an opaque field.
+func (d *chatDecoder) readSignature(call value) *block {
+	signature := call.get("extra_content").get("google").get("thought_signature")
+	if signature.text() == "" {
+		return nil
+	}
+	thought := d.current(reasoningBlock)
+	if thought.signature.Len() > 0 {
+		thought = d.add(&block{kind: reasoningBlock})
+	}
+	thought.signature.WriteString(d.keep(signature))
+	return thought
 }
 
 func (d *chatDecoder) register(index, id value) *chatCall {

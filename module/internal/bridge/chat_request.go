@@ -16,7 +16,9 @@ var chatBinding = []string{
 func readChat(r *request, m members) {
 	r.readOpenAIOptions(m)
 	r.limit = cmp.Or(m.take("max_completion_tokens"), m.take("max_tokens")).count()
-	r.effort = cmp.Or(m.take("reasoning_effort"), m["reasoning"].get("effort")).str()
+	reasoning := m.take("reasoning") // OpenRouter's spelling
+	r.effort = cmp.Or(m.take("reasoning_effort"), reasoning.get("effort")).str()
+	r.leaveOutFields(reasoning, "enabled", "exclude", "max_tokens")
 	r.verbosity = m.take("verbosity").text()
 	r.readStops(m.take("stop"))
 	format := m.take("response_format")

@@ -195,9 +195,10 @@ func writeMessagesTurns(w *writer, r *request) {
 			writeMessagesResult(w, r, c, ids[c])
 		}
 	}
-	if speaker == "" {
+	switch speaker {
+	case "":
 		r.refuse("a request without messages")
-	} else if speaker == roleAssistant {
+	case roleAssistant:
 		// The client asked for a new turn, and this would be taken for a prefill.
 		speak(roleUser)
 		w.typed("", "text").text("text", "Continue.").end()

@@ -112,6 +112,9 @@ var requestCases = []struct {
 				{"name":"apply_patch","arguments":` + quote(`{"input":"+\"a\"\n"}`) + `}]`},
 		leftOut: []string{"grammar"}},
 
+	{name: "a message between agents", from: "responses", to: "chat", body: input(`{"type":"agent_message","content":[{"type":"input_text","text":"hi"}]}`),
+		want: want{"messages": `[` + userHi + `]`}},
+
 	{name: "options", from: "messages", to: "chat", body: hello("messages", `"max_tokens":9,"stream":true,"stop_sequences":["x"],"temperature":0,"top_k":5`),
 		want: want{"[max_tokens,stream,stream_options.include_usage,stop,temperature]": `[9,true,true,["x"],0]`}, leftOut: []string{"top_k"}},
 	{name: "options", from: "chat", to: "messages", model: "claude-sonnet-4-5", body: hello("chat", `"max_completion_tokens":9,"stop":"x","temperature":1.5,"top_p":0.5`),
@@ -192,6 +195,7 @@ func TestRefusals(t *testing.T) {
 		{"responses", "chat", hello("responses", `"tools":[{"type":"local_shell"}]`), "local_shell"},
 		{"responses", "chat", input(userHi, `{"type":"compaction","encrypted_content":"x"}`), "compaction"},
 		{"responses", "chat", input(userHi, `{"type":"item_reference","id":"x"}`), "item_reference"},
+		{"responses", "chat", input(`{"type":"agent_message","content":[{"type":"encrypted_content"}]}`), "encrypted_content"},
 		{"responses", "chat", input(userHi, calledF), "without its result"},
 		{"responses", "chat", input(user(`{"type":"input_file","file_url":"https://x.test/a"}`)), "by URL"},
 		{"responses", "messages", hello("responses", `"tools":[{"type":"function","name":"f","strict":true,"parameters":{"anyOf":[{}]}}]`), "anyOf"},

@@ -182,6 +182,10 @@ func writeResponsesCall(w *writer, b *block, arguments text, input value) *write
 	if b.tool.kind == freeformTool {
 		return w.text("input", input.get("input").text())
 	}
+	if b.tool.namespace == "collaboration" {
+		// Codex otherwise passes a message between its agents on as ciphertext.
+		w.raw("encrypted_function_args", "[]")
+	}
 	return w.text("arguments", arguments)
 }
 

@@ -127,6 +127,8 @@ func readResponsesItem(r *request, item value) {
 	switch kind := m["type"].str(); kind {
 	case "message", "":
 		r.say(m["role"].str(), r.readContent(m["content"], readResponsesPart))
+	case "agent_message": // from one of Codex's agents to another; its text says which
+		r.say("user", r.readContent(m["content"], readResponsesPart))
 	case "reasoning":
 		r.recall(m["encrypted_content"].str())
 	case "function_call":
