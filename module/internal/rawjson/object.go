@@ -1,0 +1,147 @@
+package rawjson
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// MaxMembers is the most top-level members that an Object may have.
+const MaxMembers = 4096
+
+var (
+	errNotObject = errors.New("the JSON is not an object")
+	errTooWide   = fmt.Errorf("the JSON has more than %d top-level keys", MaxMembers)
+)
+
+// Object is a JSON object cut into its top-level members, which are slices of
+// the bytes it was parsed from. It is immutable: an edit returns a new Object
+// that shares every member it did not touch.
+type Object struct {
+	open, close []byte // the braces, with the white space around them
+	members     []member
+}
+
+type member struct {
+	key                  string
+	before, value, after []byte // before holds the key and the colon
+}
+
+// Parse checks b and finds its members in one pass.
+func Parse(b []byte) (Object, error) {
+	i := skipSpace(b, 0)
+	if at(b, i) != '{' {
+		if _, err := valueEnd(b, i, MaxDepth); err != nil {
+			return Object{}, err
+		}
+		return Object{}, errNotObject
+	}
+	i++
+	o := Object{open: b[:i], members: make([]member, 0, 8)}
+	for more := at(b, skipSpace(b, i)) != '}'; more; {
+		if len(o.members) == MaxMembers {
+			return Object{}, errTooWide
+		}
+		key := skipSpace(b, i)
+		afterKey, value, ok := keyEnd(b, key)
+		if !ok {
+			return Object{}, syntaxError(b, value)
+		}
+		end, err := valueEnd(b, value, MaxDepth-1)
+		if err != nil {
+			return Object{}, err
+		}
+		next := skipSpace(b, end)
+		o.members = append(o.members, member{View(b[key:afterKey]).Str, b[i:value], b[value:end], b[end:next]})
+		if i, more = next, at(b, next) == ','; more {
+			i++
+		}
+	}
+	o.close = b[i:]
+	if i = skipSpace(b, i); at(b, i) != '}' {
+		return Object{}, syntaxError(b, i)
+	}
+	if i = skipSpace(b, i+1); i != len(b) {
+		return Object{}, syntaxError(b, i)
+	}
+	return o, nil
+}
+
+// Raw returns the JSON of a member, or nil. Of a repeated key the last counts,
+// as it does for most parsers.
+func (o Object) Raw(key string) []byte {
+	for i := len(o.members) - 1; i >= 0; i-- {
+		if o.members[i].key == key {
+			return o.members[i].value
+		}
+	}
+	return nil
+}
+
+// Get returns a View of a member.
+func (o Object) Get(key string) gjson.Result { return View(o.Raw(key)) }
+
+// Lookalikes returns every value that some parser could take for key's: its
+// repeats, and its spellings in another letter case.
+func (o Object) Lookalikes(key string) []gjson.Result {
+	var values []gjson.Result
+	for _, m := range o.members {
+		if strings.EqualFold(m.key, key) {
+			values = append(values, View(m.value))
+		}
+	}
+	return values
+}
+
+// With returns o with key set to the JSON value, wherever key appears.
+func (o Object) With(key string, value []byte) Object {
+	o.members = slices.Clone(o.members)
+	found := false
+	for i := range o.members {
+		if o.members[i].key == key {
+			o.members[i].value, found = value, true
+		}
+	}
+	if !found {
+		o.members = append(o.members, member{key: key, before: append(Quote(key), ':'), value: value})
+	}
+	return o
+}
+
+// Without returns o less the keys.
+func (o Object) Without(keys ...string) Object {
+	o.members = slices.DeleteFunc(slices.Clone(o.members), func(m member) bool {
+		return slices.Contains(keys, m.key)
+	})
+	return o
+}
+
+var comma = []byte{','}
+
+// Pieces returns slices that, end to end, are the object's JSON.
+func (o Object) Pieces() [][]byte {
+	pieces := append(make([][]byte, 0, 4*len(o.members)+2), o.open)
+	for i, m := range o.members {
+		if i > 0 {
+			pieces = append(pieces, comma)
+		}
+		pieces = append(pieces, m.before, m.value, m.after)
+	}
+	return append(pieces, o.close)
+}
+
+// Len returns the length of the object's JSON.
+func (o Object) Len() int {
+	n := len(o.open) + len(o.close) + max(0, len(o.members)-1)
+	for _, m := range o.members {
+		n += len(m.before) + len(m.value) + len(m.after)
+	}
+	return n
+}
+
+// Bytes returns a copy of the object's JSON.
+func (o Object) Bytes() []byte { return bytes.Join(o.Pieces(), nil) }

@@ -1,0 +1,212 @@
+// Package rawjson checks and edits JSON without decoding it, so that what is
+// passed on is the sender's own bytes. Nothing here recurses: the input comes
+// from clients and upstreams, and a stack overflow would end the server.
+package rawjson
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/bits"
+)
+
+// MaxDepth is the deepest nesting accepted. It is that of encoding/json.
+const MaxDepth = 10000
+
+var (
+	errSyntax  = errors.New("invalid JSON")
+	errCut     = errors.New("the JSON ends early")
+	errTooDeep = fmt.Errorf("the JSON is nested more than %d levels deep", MaxDepth)
+)
+
+// TrimBOM returns b without a leading UTF-8 byte order mark.
+func TrimBOM(b []byte) []byte {
+	return bytes.TrimPrefix(b, []byte("\xef\xbb\xbf"))
+}
+
+// Valid reports whether b is one JSON value.
+func Valid(b []byte) bool {
+	end, err := valueEnd(b, skipSpace(b, 0), MaxDepth)
+	return err == nil && skipSpace(b, end) == len(b)
+}
+
+// valueEnd checks the value at b[i] and returns the offset after it.
+func valueEnd(b []byte, i, maxDepth int) (int, error) {
+	closers := make([]byte, 0, 32) // of the arrays and objects that are open
+	for {
+		var ok bool
+		switch c := at(b, i); c {
+		case '{', '[':
+			if len(closers) == maxDepth {
+				return i, errTooDeep
+			}
+			closer := c + 2 // '{'+2 is '}' and '['+2 is ']'
+			if i = skipSpace(b, i+1); at(b, i) == closer {
+				i, ok = i+1, true
+				break
+			}
+			closers = append(closers, closer)
+			if c == '{' {
+				if _, i, ok = keyEnd(b, i); !ok {
+					return i, syntaxError(b, i)
+				}
+			}
+			continue
+		case '"':
+			i, ok = stringEnd(b, i)
+		case 't':
+			i, ok = wordEnd(b, i, "true")
+		case 'f':
+			i, ok = wordEnd(b, i, "false")
+		case 'n':
+			i, ok = wordEnd(b, i, "null")
+		default:
+			i, ok = numberEnd(b, i)
+		}
+
+		// A value has ended. Close what ends with it and find the next one.
+		for ok {
+			if len(closers) == 0 {
+				return i, nil
+			}
+			closer := closers[len(closers)-1]
+			if i = skipSpace(b, i); at(b, i) == ',' {
+				if i = skipSpace(b, i+1); closer == '}' {
+					_, i, ok = keyEnd(b, i)
+				}
+				break
+			}
+			if ok = at(b, i) == closer; ok {
+				i, closers = i+1, closers[:len(closers)-1]
+			}
+		}
+		if !ok {
+			return i, syntaxError(b, i)
+		}
+	}
+}
+
+func syntaxError(b []byte, i int) error {
+	if i >= len(b) {
+		return errCut
+	}
+	return fmt.Errorf("%w at byte %d", errSyntax, i)
+}
+
+// keyEnd checks the key at b[i] and its colon. It returns the offsets after
+// the key's closing quote and of the value.
+func keyEnd(b []byte, i int) (end, value int, ok bool) {
+	if at(b, i) != '"' {
+		return i, i, false
+	}
+	if end, ok = stringEnd(b, i); !ok {
+		return end, end, false
+	}
+	if i = skipSpace(b, end); at(b, i) != ':' {
+		return end, i, false
+	}
+	return end, skipSpace(b, i+1), true
+}
+
+// stringEnd checks the string that opens at b[i].
+func stringEnd(b []byte, i int) (int, bool) {
+	for i++; ; {
+		i = plainEnd(b, i)
+		switch c := at(b, i); {
+		case c == '"':
+			return i + 1, true
+		case c < ' ':
+			return i, false
+		case c != '\\':
+			i++
+			continue
+		}
+		switch at(b, i+1) {
+		case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
+			i += 2
+		case 'u':
+			for digit := i + 2; digit < i+6; digit++ {
+				if c := at(b, digit); !isDigit(c) && (c|0x20 < 'a' || c|0x20 > 'f') {
+					return digit, false
+				}
+			}
+			i += 6
+		default:
+			return i + 1, false
+		}
+	}
+}
+
+// plainEnd skips, eight at a time, bytes that are not a quote, a backslash or
+// a control character. Prompts are mostly such bytes.
+func plainEnd(b []byte, i int) int {
+	const ones = 0x0101010101010101
+	for ; i+8 <= len(b); i += 8 {
+		word := binary.LittleEndian.Uint64(b[i : i+8])
+		// Subtracting n sets the top bit of a byte below n. Flipping bit 1
+		// moves the quote next to the control characters.
+		quoteOrControl := (word ^ ones*0x02) - ones*0x21
+		backslash := (word ^ ones*'\\') - ones
+		if found := (quoteOrControl | backslash) &^ word & (ones * 0x80); found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	return i
+}
+
+func wordEnd(b []byte, i int, word string) (int, bool) {
+	for j := range len(word) {
+		if at(b, i+j) != word[j] {
+			return i + j, false
+		}
+	}
+	return i + len(word), true
+}
+
+func numberEnd(b []byte, i int) (int, bool) {
+	if at(b, i) == '-' {
+		i++
+	}
+	ok := true
+	if at(b, i) == '0' {
+		i++
+	} else {
+		i, ok = digitsEnd(b, i)
+	}
+	if ok && at(b, i) == '.' {
+		i, ok = digitsEnd(b, i+1)
+	}
+	if ok && at(b, i)|0x20 == 'e' {
+		if i++; at(b, i) == '+' || at(b, i) == '-' {
+			i++
+		}
+		i, ok = digitsEnd(b, i)
+	}
+	return i, ok
+}
+
+func digitsEnd(b []byte, start int) (int, bool) {
+	i := start
+	for isDigit(at(b, i)) {
+		i++
+	}
+	return i, i > start
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func skipSpace(b []byte, i int) int {
+	for i < len(b) && b[i] <= ' ' && (b[i] == ' ' || b[i] == '\n' || b[i] == '\r' || b[i] == '\t') {
+		i++
+	}
+	return i
+}
+
+// at is b[i], or past the end a zero byte, which JSON allows nowhere.
+func at(b []byte, i int) byte {
+	if i < len(b) {
+		return b[i]
+	}
+	return 0
+}
