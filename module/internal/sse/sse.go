@@ -1,0 +1,209 @@
+// Package sse cuts a stream of server-sent events into events and keeps their
+// bytes, so that they can be passed on exactly as they came.
+package sse
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+// MaxEvent is the size of the largest event.
+const MaxEvent = 64 << 20
+
+// ErrTooLarge reports an event past MaxEvent.
+var ErrTooLarge = errors.New("an event is larger than 64 MiB")
+
+const (
+	bufferSize = 16 << 10
+	minRead    = 4 << 10
+)
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
+// An Event is everything up to and including a blank line; a comment or a
+// blank line alone is one too. Its slices are valid until the next Fill.
+type Event struct {
+	Raw  []byte
+	Name []byte
+	Data []byte // the data lines, joined by newlines
+}
+
+// A Splitter buffers a stream. Its zero value is ready to use.
+//
+//	buf: | taken | events returned by Next | lines of the next event | a line's start |
+//	     0       held                      event                     line             len
+type Splitter struct {
+	pooled            *[bufferSize]byte
+	buf               []byte
+	held, event, line int
+	noBreak, noLF     int  // how far buf is known to be free of line breaks, and of LFs
+	started           bool // a byte order mark can no longer come
+}
+
+// Fill reads from r once.
+func (s *Splitter) Fill(r io.Reader) error {
+	if len(s.buf)-s.event > MaxEvent {
+		return ErrTooLarge
+	}
+	s.makeRoom()
+	n, err := r.Read(s.buf[len(s.buf):cap(s.buf)])
+	s.buf = s.buf[:len(s.buf)+n]
+	return err
+}
+
+// makeRoom drops what was taken and sizes the buffer to what is left, so a
+// stream does not keep the memory of one large event.
+func (s *Splitter) makeRoom() {
+	if s.pooled == nil {
+		s.pooled = buffers.Get().(*[bufferSize]byte)
+		s.buf = s.pooled[:0]
+	}
+	kept := s.buf[s.held:]
+	switch {
+	case s.held == 0 && cap(s.buf)-len(s.buf) >= minRead:
+		return
+	case len(kept)+minRead <= bufferSize:
+		s.buf = append(s.pooled[:0], kept...)
+	default:
+		s.buf = append(make([]byte, 0, min(2*len(kept), len(kept)+MaxEvent/2)+minRead), kept...)
+	}
+	for _, offset := range [...]*int{&s.event, &s.line, &s.noBreak, &s.noLF} {
+		*offset = max(0, *offset-s.held)
+	}
+	s.held = 0
+}
+
+// Next returns the next event, if the whole of one is buffered.
+func (s *Splitter) Next() (Event, bool) {
+	for {
+		end, next := s.lineEnd()
+		if next < 0 {
+			return Event{}, false
+		}
+		blank := end == s.line
+		s.line, s.noBreak = next, next
+		if blank {
+			return s.cut(next), true
+		}
+	}
+}
+
+// Rest returns what follows the last whole event as an event of its own, for
+// a stream that has ended without a blank line.
+func (s *Splitter) Rest() (Event, bool) {
+	if s.event == len(s.buf) {
+		return Event{}, false
+	}
+	s.line, s.noBreak = len(s.buf), len(s.buf)
+	return s.cut(len(s.buf)), true
+}
+
+// lineEnd returns where the current line ends and the next begins, or a
+// negative next if that is not known yet.
+func (s *Splitter) lineEnd() (end, next int) {
+	s.noLF = max(s.noLF, s.noBreak)
+	s.noLF += indexOrLen(s.buf[s.noLF:], '\n')
+	end = s.noBreak + indexOrLen(s.buf[s.noBreak:s.noLF], '\r')
+	s.noBreak = end
+	switch {
+	case end == len(s.buf):
+		return end, -1
+	case s.buf[end] == '\n':
+		return end, end + 1
+	case end+1 < len(s.buf) && s.buf[end+1] == '\n':
+		return end, end + 2
+	case end+1 == len(s.buf) && end > s.line:
+		// Only the next byte tells CR from CRLF. A blank line does not wait
+		// for it: a late LF is harmless as an event of its own.
+		return end, -1
+	}
+	return end, end + 1
+}
+
+func (s *Splitter) cut(end int) Event {
+	event := Event{Raw: s.buf[s.event:end:end]}
+	lines := event.Raw
+	if !s.started {
+		lines, s.started = rawjson.TrimBOM(lines), true
+	}
+	event.parse(lines)
+	s.event = end
+	return event
+}
+
+func (e *Event) parse(lines []byte) {
+	if bytes.IndexByte(lines, '\r') >= 0 {
+		// Blank lines mean nothing inside an event, so CRLF may count as two.
+		lines = bytes.ReplaceAll(lines, []byte{'\r'}, []byte{'\n'})
+	}
+	for len(lines) > 1 {
+		end := indexOrLen(lines, '\n')
+		line := lines[:end:end]
+		lines = lines[min(end+1, len(lines)):]
+		if value, ok := field(line, "data:"); ok {
+			e.addData(value)
+		} else if value, ok := field(line, "event:"); ok {
+			e.Name = value
+		} else if value, ok := field(line, "error:"); ok { // older llama.cpp
+			e.Name = line[:len("error")]
+			e.addData(value)
+		}
+	}
+}
+
+func (e *Event) addData(line []byte) {
+	if e.Data == nil {
+		e.Data = line // has no spare capacity, so a second line copies it
+		return
+	}
+	e.Data = append(append(e.Data, '\n'), line...)
+}
+
+func field(line []byte, prefix string) ([]byte, bool) {
+	if len(line) < len(prefix) || string(line[:len(prefix)]) != prefix {
+		return nil, false
+	}
+	if line = line[len(prefix):]; len(line) > 0 && line[0] == ' ' {
+		line = line[1:]
+	}
+	return line, true
+}
+
+func indexOrLen(b []byte, c byte) int {
+	if i := bytes.IndexByte(b, c); i >= 0 {
+		return i
+	}
+	return len(b)
+}
+
+// Buffered returns all that was read and not yet taken.
+func (s *Splitter) Buffered() []byte { return s.buf[s.held:] }
+
+// Held returns the size of the events returned since the last Take.
+func (s *Splitter) Held() int { return s.event - s.held }
+
+// Take returns the bytes of those events, valid until the next Fill.
+func (s *Splitter) Take() []byte {
+	events := s.buf[s.held:s.event]
+	s.held = s.event
+	return events
+}
+
+// Drop forgets the event just returned and all that follows it.
+func (s *Splitter) Drop(last Event) {
+	s.event -= len(last.Raw)
+	s.buf = s.buf[:s.event]
+	s.line, s.noBreak, s.noLF = s.event, s.event, s.event
+}
+
+// Close gives the buffer back. Every slice from s is then invalid.
+func (s *Splitter) Close() {
+	if s.pooled != nil {
+		buffers.Put(s.pooled)
+	}
+	*s = Splitter{}
+}
