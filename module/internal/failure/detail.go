@@ -1,0 +1,106 @@
+package failure
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+// MaxBody is how much of an error is read.
+const MaxBody = 64 << 10
+
+// Detail is an upstream's error, whichever shape it came in.
+type Detail struct {
+	Message string
+	Type    string
+	Code    string // empty unless it came as a string
+	Param   string
+
+	codes      []string // every machine-readable word, in lower case
+	status     int      // an HTTP status given as the code
+	retryDelay string
+	moderated  bool // OpenRouter lists moderation reasons
+}
+
+// Present reports whether a reply or an event is an error.
+func Present(root gjson.Result) bool {
+	if root.IsArray() {
+		root = root.Get("0")
+	}
+	switch e := root.Get("error"); e.Type {
+	case gjson.String:
+		if e.Str != "" {
+			return true
+		}
+	case gjson.JSON:
+		if strings.Trim(e.Raw, "{}[] \t\r\n") != "" {
+			return true
+		}
+	case gjson.True:
+		return true
+	}
+	return root.Get("object").Str == "error" || root.Get("type").Str == "error"
+}
+
+// parseDetail reads an error body loosely; it may be cut short or not JSON.
+func parseDetail(body []byte) Detail {
+	text := string(bytes.TrimSpace(rawjson.TrimBOM(body[:min(len(body), MaxBody)])))
+	if !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") {
+		return Detail{Message: text}
+	}
+	root := gjson.Parse(text)
+	if root.IsArray() { // Gemini
+		root = root.Get("0")
+	}
+	e := root.Get("error")
+	if !e.IsObject() {
+		e = root
+	}
+
+	d := Detail{
+		Message:   firstText(e.Get("message"), e.Get("error"), e.Get("detail"), root.Get("message")),
+		Code:      e.Get("code").Str,
+		Param:     e.Get("param").Str,
+		moderated: e.Get("metadata.reasons.0").Exists(),
+	}
+	if kind := e.Get("type").Str; kind != "error" { // that names the envelope
+		d.Type = kind
+	}
+	if code := e.Get("code").Int(); code >= 400 && code < 600 {
+		d.status = int(code)
+	}
+	d.addCodes(d.Code, d.Type, e.Get("status").Str, e.Get("details.error_code").Str, e.Get("innererror.code").Str)
+	for detail := range rawjson.Items(e.Get("details")) {
+		d.addCodes(detail.Get("reason").Str)
+		if delay := detail.Get("retryDelay").Str; delay != "" {
+			d.retryDelay = delay
+		}
+	}
+	return d
+}
+
+// firstText returns the first value that says something, an object as its JSON.
+func firstText(values ...gjson.Result) string {
+	for _, v := range values {
+		if text := v.String(); text != "" {
+			return text
+		}
+	}
+	return ""
+}
+
+func (d *Detail) addCodes(codes ...string) {
+	for _, code := range codes {
+		if code != "" {
+			d.codes = append(d.codes, strings.ToLower(code))
+		}
+	}
+}
+
+func (d Detail) hasCode(codes ...string) bool {
+	return slices.ContainsFunc(d.codes, func(code string) bool { return slices.Contains(codes, code) })
+}

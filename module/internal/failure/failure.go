@@ -1,0 +1,131 @@
+// Package failure says why an attempt failed and what follows from that.
+package failure
+
+import (
+	"net/http"
+	"time"
+)
+
+// A Reason is why an attempt failed, as diagnostics and receipts spell it.
+type Reason string
+
+// The reasons, less the three of Transport.
+const (
+	QuotaExhausted     Reason = "quota_exhausted"
+	AuthFailed         Reason = "auth_failed"
+	RateLimited        Reason = "rate_limited"
+	ModelUnavailable   Reason = "model_unavailable"
+	UpstreamError      Reason = "upstream_error"
+	ConnectFailed      Reason = "connect_failed"
+	ContextOverflow    Reason = "context_overflow"
+	RequestRejected    Reason = "request_rejected"
+	ContentPolicy      Reason = "content_policy"
+	EmptyOutput        Reason = "empty_output"
+	InvalidResponse    Reason = "invalid_response"
+	ReasoningExhausted Reason = "reasoning_exhausted"
+	HedgeLost          Reason = "hedge_lost"
+	Cancelled          Reason = "cancelled"
+)
+
+// Transport is a way for a stream to die. A gateway in front of the provider
+// may report one of these, and it counts as if we had seen it happen.
+type Transport Reason
+
+// The transport reasons.
+const (
+	AdapterEOF           Transport = "adapter_eof"
+	MissingTerminalEvent Transport = "missing_terminal_event"
+	UpstreamStallTimeout Transport = "upstream_stall_timeout"
+)
+
+var transports = map[Transport]string{
+	AdapterEOF:           "the connection to the upstream broke",
+	MissingTerminalEvent: "the upstream ended its reply early",
+	UpstreamStallTimeout: "the upstream stalled",
+}
+
+// ParseTransport returns the transport reason of that name, if there is one.
+func ParseTransport(name string) (Transport, bool) {
+	for t := range transports {
+		if string(t) == name {
+			return t, true
+		}
+	}
+	return "", false
+}
+
+// Failure returns a failure for this reason.
+func (t Transport) Failure() *Failure { return New(Reason(t), transports[t]) }
+
+// StatusCancelled is the status of an attempt or request that was called off.
+const StatusCancelled = 499
+
+// A Failure is an attempt's classified failure. It is not changed once made.
+type Failure struct {
+	Reason Reason
+
+	// Status is the upstream's, or 502 if it sent none or failed under a 2xx.
+	Status int
+
+	// Wait is the upstream's retry hint, or zero.
+	Wait time.Duration
+
+	// Note is our own account, for a failure that the upstream did not explain.
+	Note string
+
+	// Upstream is what the upstream said, unredacted.
+	Upstream Detail
+}
+
+// New returns a failure that we found ourselves.
+func New(reason Reason, note string) *Failure {
+	f := &Failure{Reason: reason, Status: http.StatusBadGateway, Note: note}
+	if f.CalledOff() {
+		f.Status = StatusCancelled
+	}
+	return f
+}
+
+func (f *Failure) Error() string { return string(f.Reason) }
+
+// CalledOff reports whether we ended the attempt, through no fault of its own.
+func (f *Failure) CalledOff() bool { return f.Reason == HedgeLost || f.Reason == Cancelled }
+
+// BlamesTarget reports whether the failure says anything about how the next
+// request would fare.
+func (f *Failure) BlamesTarget() bool {
+	switch f.Reason {
+	case ContextOverflow, RequestRejected, ContentPolicy, ReasoningExhausted, HedgeLost, Cancelled:
+		return false
+	case RateLimited:
+		// Under 413 this request is too large for the limit; smaller ones pass.
+		return f.Status != http.StatusRequestEntityTooLarge
+	}
+	return true
+}
+
+// BlamesKey reports whether another key of the same provider could do better.
+func (f *Failure) BlamesKey() bool {
+	return f.Reason == QuotaExhausted || f.Reason == AuthFailed || f.Reason == RateLimited
+}
+
+// SpoilsKey reports whether the key would fail for every model. A 403 often
+// concerns one model only.
+func (f *Failure) SpoilsKey() bool {
+	return f.Reason == QuotaExhausted || f.Reason == AuthFailed && f.Status != http.StatusForbidden
+}
+
+// Transient reports whether the same attempt could succeed in a moment.
+func (f *Failure) Transient() bool {
+	switch f.Status {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		_, transport := ParseTransport(string(f.Reason))
+		return transport || f.Reason == UpstreamError || f.Reason == RateLimited || f.Reason == ConnectFailed
+	}
+	return false
+}
+
+// StaleReasoning reports whether the request replayed reasoning that another
+// account had encrypted.
+func (f *Failure) StaleReasoning() bool { return f.Upstream.hasCode("invalid_encrypted_content") }
