@@ -1,0 +1,174 @@
+package protocol
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+	"github.com/caddycombo/caddy-combo/module/internal/sse"
+)
+
+// chat is OpenAI's Chat Completions.
+type chat struct{ openAI }
+
+var chatFields = fields{
+	turns:     "messages",
+	tools:     []string{"tools", "functions"},
+	limits:    []string{"max_completion_tokens", "max_tokens"},
+	finalOnly: []string{"stream_options", "tool_choice", "function_call", "parallel_tool_calls", "n"},
+}
+
+func (chat) Name() string    { return "chat" }
+func (chat) Path() string    { return "/chat/completions" }
+func (chat) fields() *fields { return &chatFields }
+
+func (chat) isToolResult(turn gjson.Result) bool {
+	role := turn.Get("role").Str
+	return role == "tool" || role == "function"
+}
+
+func (chat) instruct(body rawjson.Object, instruction string) rawjson.Object {
+	turns := body.Raw("messages")
+	// Many chat templates allow one system message only.
+	if first := rawjson.View(turns).Get("0"); first.Get("role").Str == "system" {
+		if merged, err := sjson.SetRawBytes(turns, "0.content", leadWith(instruction, first.Get("content"))); err == nil {
+			return body.With("messages", merged)
+		}
+	}
+	return body.With("messages", array(turn("system", instruction), elements(turns)))
+}
+
+func (chat) Text(reply gjson.Result) string {
+	content := reply.Get("choices.0.message.content")
+	var text strings.Builder
+	text.WriteString(content.Str)
+	writeText(&text, content, "text")
+	return text.String()
+}
+
+func (c chat) observeWhole(p *Progress, r *Request, reply gjson.Result) {
+	c.observeUsage(p, reply)
+	choices := reply.Get("choices")
+	if failure.Present(reply) {
+		p.fail(reply.Raw)
+		return
+	}
+	p.Garbled, p.Ended = !choices.IsArray(), true
+	answered := false
+	for choice := range rawjson.Items(choices) {
+		message := choice.Get("message")
+		c.observeChoice(p, choice, message)
+		answered = answered || hasAnswer(message)
+	}
+
+	// A tiny limit is a probe, whose sender expects no content.
+	limit, spent := r.Limit(), p.Usage
+	if r.Protocol == Chat && p.Failure == nil && !answered &&
+		spent.Reasoning > 0 && spent.Reasoning*10 >= spent.Output*9 && (limit == 0 || limit >= MinRealLimit) {
+		p.Failure = failure.New(failure.ReasoningExhausted, "reasoning used up the token limit")
+	}
+}
+
+func (c chat) observeEvent(p *Progress, kind string, event gjson.Result) {
+	c.observeUsage(p, event)
+	if kind == "error" {
+		p.fail(event.Raw)
+		return
+	}
+	p.Garbled = !event.IsObject()
+	for choice := range rawjson.Items(event.Get("choices")) {
+		finished := c.observeChoice(p, choice, choice.Get("delta"))
+		if !p.manyChoices {
+			p.Ended = p.Ended || finished
+			continue
+		}
+		bit := uint64(1) << (choice.Get("index").Uint() % 64)
+		if p.begun |= bit; finished {
+			p.done |= bit
+		}
+		// Choices may come one after another, so only output can end early.
+		p.Ended = p.Closed || p.done == p.begun && p.Output
+	}
+}
+
+// observeChoice reports whether the choice has finished.
+func (chat) observeChoice(p *Progress, choice, message gjson.Result) bool {
+	finish := choice.Get("finish_reason").Str
+	if finish == "error" || failure.Present(choice) {
+		p.fail(`{"error":` + orNull(choice.Get("error")) + `}`)
+		return false
+	}
+	p.Output = p.Output || hasAnswer(message) || hasReasoning(message)
+	p.Stopped = p.Stopped || finish == "length" || finish == "content_filter"
+	return finish != ""
+}
+
+func orNull(v gjson.Result) string {
+	if v.Exists() {
+		return v.Raw
+	}
+	return "null"
+}
+
+func hasAnswer(message gjson.Result) bool {
+	content := message.Get("content")
+	return content.Str != "" || anyItem(content, isAnswerPart) ||
+		anyFilled(message, "tool_calls", "function_call", "refusal", "audio", "images")
+}
+
+// isAnswerPart reads a part of Mistral's array-valued content.
+func isAnswerPart(part gjson.Result) bool {
+	kind := part.Get("type").Str
+	return kind != "thinking" && (kind != "text" || filled(part.Get("text")))
+}
+
+func hasReasoning(message gjson.Result) bool {
+	return anyFilled(message, "reasoning_content", "reasoning", "reasoning_details", "reasoning_text", "thinking") ||
+		anyItem(message.Get("content"), func(part gjson.Result) bool { return filled(part.Get("thinking")) })
+}
+
+func (chat) observeUsage(p *Progress, reply gjson.Result) {
+	if usage := reply.Get("usage"); usage.IsObject() {
+		p.Usage = Usage{
+			Input:     count(usage.Get("prompt_tokens")),
+			Output:    count(usage.Get("completion_tokens")),
+			Cached:    count(usage.Get("prompt_tokens_details.cached_tokens")),
+			Reasoning: count(usage.Get("completion_tokens_details.reasoning_tokens")),
+		}
+	}
+}
+
+func (chat) skim(p *Progress, event sse.Event) bool {
+	data := event.Data
+	return !p.manyChoices && len(data) > 0 && data[0] == '{' &&
+		onlyNull(data, `_reason"`) && onlyNull(data, `usage"`)
+}
+
+// onlyNull reports whether every key with that ending has the value null.
+func onlyNull(data []byte, ending string) bool {
+	for {
+		_, after, found := bytes.Cut(data, []byte(ending))
+		if !found {
+			return true
+		}
+		if !bytes.HasPrefix(after, []byte(":null")) && !bytes.HasPrefix(after, []byte(": null")) {
+			return false
+		}
+		data = after
+	}
+}
+
+func (chat) breakOff(_ *Progress, code, message string) []byte {
+	return fmt.Appendf(nil, "data: {\"error\":%s}\n\n", streamError(code, message))
+}
+
+// streamError is the nested error object on which OpenAI's SDKs raise.
+func streamError(code, message string) string {
+	return fmt.Sprintf(`{"message":%s,"type":"server_error","param":null,"code":%s}`,
+		rawjson.Quote(message), rawjson.Quote(code))
+}
