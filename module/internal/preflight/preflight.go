@@ -1,0 +1,169 @@
+// Package preflight holds an upstream's reply until it has shown output, and
+// then relays it so that a cut can never pass for an ending.
+package preflight
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/module/internal/bridge"
+	"github.com/caddycombo/caddy-combo/module/internal/content"
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/sse"
+)
+
+// errorTime is the longest that an error's body is read for.
+const errorTime = 2 * time.Second
+
+// A Gate is what a whole reply must show to be an answer.
+type Gate int
+
+// The gates.
+const (
+	GateOutput Gate = iota // output, or a stop that explains its absence
+	GateText               // text, for another model to read
+	GateNone               // nothing: a token count has no output
+)
+
+// Spec says how to judge a reply.
+type Spec struct {
+	// Request is what was asked, in the client's protocol.
+	Request *protocol.Request
+
+	// Upstream is the protocol that the reply comes in. If it is not the
+	// request's, Exchange translates it.
+	Upstream protocol.Protocol
+	Exchange *bridge.Exchange
+
+	Gate  Gate
+	Stall time.Duration
+
+	// Thinking is told when the target starts and stops reasoning in silence.
+	Thinking func(bool)
+}
+
+// A Reply is the result of preflight: a failure, or an answer of which nothing
+// has been written. An answer must be closed.
+type Reply struct {
+	Failure *failure.Failure
+
+	// Status and Header are the upstream's, if it sent any.
+	Status int
+	Header http.Header
+
+	// Body is a whole answer, and nil for a stream.
+	Body []byte
+
+	watchdog      *watchdog
+	body, decoded io.ReadCloser
+	stream        *stream
+	usage         protocol.Usage
+	id            string
+}
+
+// Run sends a request and reads the reply as far as its verdict.
+func Run(ctx context.Context, spec Spec, send func(context.Context) (*http.Response, error)) *Reply {
+	r := &Reply{watchdog: newWatchdog(ctx)}
+	held := false
+	defer func() {
+		if !held { // also when panicking
+			r.Close()
+		}
+	}()
+	r.Failure = r.run(spec, send)
+	held = r.Failure == nil && r.stream != nil
+	return r
+}
+
+func (r *Reply) run(spec Spec, send func(context.Context) (*http.Response, error)) *failure.Failure {
+	deadline := time.Now().Add(spec.Stall)
+	if spec.Request.Stream {
+		r.watchdog.arm(spec.Stall)
+	}
+	response, err := send(r.watchdog.ctx)
+	if err != nil {
+		return r.watchdog.blame(failure.New(failure.ConnectFailed, err.Error()))
+	}
+	r.Status, r.Header, r.body = response.StatusCode, response.Header, response.Body
+
+	if r.Status/100 != 2 {
+		r.watchdog.arm(errorTime)
+		var text []byte
+		if body, err := r.decode(); err == nil {
+			text, _ = content.Read(body, -1, failure.MaxBody) // what came is enough
+		}
+		return failure.Classify(r.Status, r.Header, text)
+	}
+
+	if !spec.Request.Stream {
+		r.watchdog.arm(spec.Stall)
+	}
+	body, err := r.decode()
+	switch {
+	case err != nil:
+		return r.watchdog.blame(failure.New(failure.InvalidResponse, "the reply cannot be decompressed: "+err.Error()))
+	case spec.Request.Stream:
+		r.stream = newStream(spec, r.Header, body, r.watchdog)
+		return r.stream.hold(spec, deadline)
+	}
+	return r.readWhole(spec, body, response.ContentLength)
+}
+
+func (r *Reply) decode() (io.Reader, error) {
+	coding := content.Coding(r.Header)
+	if coding == "" {
+		return r.body, nil
+	}
+	var err error
+	r.decoded, err = content.Decode(coding, r.body)
+	return r.decoded, err
+}
+
+// broken is the failure of a reply whose reading ended in err too soon.
+func (w *watchdog) broken(err error) *failure.Failure {
+	if f, ok := errors.AsType[*failure.Failure](err); ok {
+		return f
+	}
+	switch err {
+	case sse.ErrTooLarge, content.ErrTooLarge:
+		return failure.New(failure.InvalidResponse, "a reply or an event is larger than 64 MiB")
+	case io.EOF:
+		return w.blame(failure.MissingTerminalEvent.Failure())
+	}
+	return w.blame(failure.AdapterEOF.Failure())
+}
+
+func emptyOutput() *failure.Failure {
+	return failure.New(failure.EmptyOutput, "the upstream ended its reply without any output")
+}
+
+func invalid(note string) *failure.Failure { return failure.New(failure.InvalidResponse, note) }
+
+// ID returns the id of a Responses answer.
+func (r *Reply) ID() string {
+	if r.stream != nil {
+		return r.stream.progress.ID
+	}
+	return r.id
+}
+
+// Usage returns what the upstream reported. It is final once r is closed.
+func (r *Reply) Usage() protocol.Usage { return r.usage }
+
+// Close ends the exchange with the upstream. It may be called again.
+func (r *Reply) Close() {
+	r.watchdog.close()
+	if r.stream != nil {
+		r.usage, r.id = r.stream.close(), r.stream.progress.ID
+	}
+	for _, body := range [...]io.Closer{r.decoded, r.body} {
+		if body != nil {
+			_ = body.Close() // its verdict is already in
+		}
+	}
+	r.stream, r.decoded, r.body = nil, nil, nil
+}
