@@ -1,0 +1,228 @@
+// Package cluster shares waits, suspects and pins between nodes through Redis
+// or Valkey. The store only ever adds to what a node knows by itself.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+	"go.uber.org/zap"
+
+	"github.com/caddycombo/caddy-combo/module/internal/health"
+)
+
+const (
+	// The version in a key is that of its value's format.
+	healthPrefix = "caddy-combo:v1:health:"
+	pinPrefix    = "caddy-combo:v1:pin:"
+
+	// syncEvery lets news reach another node, in two rounds, well within 1 s.
+	syncEvery = 200 * time.Millisecond
+
+	// recordLife is how long a record is stored past the last time it names.
+	recordLife = 10 * time.Minute
+
+	// roundTime bounds one exchange off the request's path.
+	roundTime = time.Second
+
+	maxUnsentPins = 4096
+)
+
+// A Store is a connection to the shared store. It must be closed.
+type Store struct {
+	client *redis.Client
+	logger *zap.Logger
+	stop   context.CancelFunc
+	done   sync.WaitGroup
+
+	states map[health.ID]*health.State
+	ids    []health.ID
+	keys   []string
+
+	// reachable spares requests a store that is down or slow.
+	reachable atomic.Bool
+	pins      chan pinWrite
+
+	// Only the syncing goroutine uses these.
+	failing    bool
+	unreadable map[health.ID]string // the value last complained of
+}
+
+type pinWrite struct {
+	id  health.ID
+	pin health.Pin
+}
+
+// Open starts keeping these states in step with the store's. It does not wait
+// for the store, which may well be down.
+func Open(options *redis.Options, states map[health.ID]*health.State, logger *zap.Logger) *Store {
+	quietLibrary()
+	options.ContextTimeoutEnabled = true
+	options.MaxRetries, options.DialerRetries = -1, 1 // the next round is the retry
+	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Store{
+		client:     redis.NewClient(options),
+		logger:     logger,
+		stop:       stop,
+		states:     states,
+		ids:        slices.Collect(maps.Keys(states)),
+		pins:       make(chan pinWrite, maxUnsentPins),
+		unreadable: make(map[health.ID]string),
+	}
+	for _, id := range s.ids {
+		s.keys = append(s.keys, healthPrefix+id.String())
+	}
+	s.reachable.Store(true)
+	s.done.Go(func() { s.syncStates(ctx) })
+	s.done.Go(func() { s.sendPins(ctx) })
+	return s
+}
+
+// quietLibrary stops go-redis from printing every failed dial to stderr. The
+// errors reach us anyway, and are logged once an outage.
+var quietLibrary = sync.OnceFunc(func() { redis.SetLogger(discard{}) })
+
+type discard struct{}
+
+func (discard) Printf(context.Context, string, ...any) {}
+
+// Close stops sharing. Requests that still hold the Store may go on using it.
+func (s *Store) Close() error {
+	s.stop()
+	err := s.client.Close()
+	s.done.Wait()
+	s.reachable.Store(false)
+	return err
+}
+
+func (s *Store) syncStates(ctx context.Context) {
+	ticker := time.NewTicker(syncEvery)
+	defer ticker.Stop()
+	for {
+		err := s.syncOnce(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		switch {
+		case err != nil && !s.failing:
+			s.logger.Warn("state store unavailable; carrying on alone", zap.Error(err))
+		case err == nil && s.failing:
+			s.logger.Info("state store is back")
+		}
+		s.failing = err != nil
+		s.reachable.Store(err == nil)
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+// syncOnce merges the stored records into ours and stores what that leaves
+// missing. Nothing is queued, so a lost write or an emptied store heals in the
+// next round.
+func (s *Store) syncOnce(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, roundTime)
+	defer cancel()
+	if len(s.keys) == 0 {
+		return s.client.Ping(ctx).Err()
+	}
+	values, err := s.client.MGet(ctx, s.keys...).Result()
+	if err != nil {
+		return err
+	}
+	writes := s.client.Pipeline()
+	for i, value := range values {
+		text, _ := value.(string)
+		stored := s.readRecord(s.ids[i], text)
+		merged := s.states[s.ids[i]].Merge(stored)
+		if ttl := time.Until(merged.Latest().Add(recordLife)); ttl > time.Second && !merged.Equal(stored) {
+			writes.Set(ctx, s.keys[i], encode(merged), ttl)
+		}
+	}
+	_, err = writes.Exec(ctx)
+	return err
+}
+
+func (s *Store) readRecord(id health.ID, text string) health.Record {
+	if text == "" {
+		return health.Record{}
+	}
+	record, err := decodeRecord(text, time.Now())
+	if err != nil && s.unreadable[id] != text {
+		s.unreadable[id] = text
+		s.logUnreadable(healthPrefix+id.String(), err)
+	}
+	return record
+}
+
+func (s *Store) logUnreadable(key string, err error) {
+	s.logger.Warn("ignoring an unreadable value in the state store", zap.String("key", key), zap.Error(err))
+}
+
+// GetPin implements health.PinStore.
+func (s *Store) GetPin(ctx context.Context, id health.ID) health.Pin {
+	if !s.reachable.Load() {
+		return health.Pin{}
+	}
+	key := pinPrefix + id.String()
+	text, err := s.client.Get(ctx, key).Result()
+	var pin health.Pin
+	switch {
+	case errors.Is(err, redis.Nil), errors.Is(err, context.Canceled):
+	case redis.HasErrorPrefix(err, "WRONGTYPE"):
+		s.logUnreadable(key, err)
+	case err != nil:
+		s.reachable.Store(false) // until the next round succeeds
+	default:
+		if pin, err = decodePin(text, time.Now()); err != nil {
+			s.logUnreadable(key, err)
+		}
+	}
+	return pin
+}
+
+// PutPin implements health.PinStore.
+func (s *Store) PutPin(id health.ID, pin health.Pin) {
+	select {
+	case s.pins <- pinWrite{id, pin}:
+	default: // the session's next request writes it again
+	}
+}
+
+func (s *Store) sendPins(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case first := <-s.pins:
+			batch := []pinWrite{first}
+			for range len(s.pins) {
+				batch = append(batch, <-s.pins)
+			}
+			s.sendBatch(ctx, batch)
+		}
+	}
+}
+
+func (s *Store) sendBatch(ctx context.Context, batch []pinWrite) {
+	ctx, cancel := context.WithTimeout(ctx, roundTime)
+	defer cancel()
+	writes := s.client.Pipeline()
+	for _, w := range batch {
+		if ttl := w.pin.TTL(); ttl >= time.Millisecond {
+			writes.Set(ctx, pinPrefix+w.id.String(), encode(w.pin), ttl)
+		}
+	}
+	_, _ = writes.Exec(ctx) // an outage is noticed and logged by syncStates
+}

@@ -1,0 +1,44 @@
+// Package health is what is remembered between requests: who said to wait, who
+// is suspect, how targets have been doing, and where sessions belong.
+package health
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"io"
+)
+
+// An ID names something remembered. It is a hash, so it holds no secret and is
+// the same on every node and after every reload.
+type ID [16]byte
+
+// NewID returns the ID of that sequence of parts.
+func NewID(parts ...string) ID {
+	h := sha256.New()
+	var size [8]byte
+	for _, part := range parts {
+		binary.BigEndian.PutUint64(size[:], uint64(len(part)))
+		_, _ = h.Write(size[:]) // a hash never fails
+		_, _ = io.WriteString(h, part)
+	}
+	return ID(h.Sum(nil))
+}
+
+// Sub returns the ID of something that belongs to id.
+func (id ID) Sub(parts ...string) ID { return NewID(append([]string{string(id[:])}, parts...)...) }
+
+func (id ID) String() string { return hex.EncodeToString(id[:]) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (id ID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (id *ID) UnmarshalText(text []byte) error {
+	if hex.DecodedLen(len(text)) != len(id) {
+		return errors.New("an id is 32 hex digits")
+	}
+	_, err := hex.Decode(id[:], text)
+	return err
+}

@@ -1,0 +1,162 @@
+package health
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+)
+
+const (
+	// A new sample is at least this share of a recent average.
+	minWeight = 0.2
+
+	// halfLife is how fast old samples fade while no new one comes, so that one
+	// try at a long-unused target says most of what is known about it.
+	halfLife = 10 * time.Second
+
+	// quotaLife is how long rate-limit headers that name no reset are believed.
+	quotaLife = time.Minute
+)
+
+// A Meter measures one target, over all of its keys.
+type Meter struct {
+	InFlight atomic.Int64
+
+	// Down is whether the target was last announced as unavailable.
+	Down atomic.Bool
+
+	mu       sync.Mutex
+	attempts int64
+	success  average
+	toOutput average
+	quotas   map[ID]quota // by seat
+	reading  Reading      // the quota part, as of the last change or expiry
+	expires  time.Time
+}
+
+// A Reading is what a Meter shows.
+type Reading struct {
+	Attempts     int64
+	SuccessRate  float64
+	TimeToOutput time.Duration
+	LastAttempt  time.Time
+	Headroom     float64
+	Reset        time.Time
+}
+
+type average struct {
+	value float64
+	at    time.Time
+}
+
+func (a *average) add(now time.Time, sample float64) {
+	weight := 1.0
+	if !a.at.IsZero() {
+		weight = max(minWeight, 1-math.Exp2(-float64(now.Sub(a.at))/float64(halfLife)))
+	}
+	a.value, a.at = a.value+weight*(sample-a.value), now
+}
+
+// Output notes how long an attempt took to show output.
+func (m *Meter) Output(now time.Time, took time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.toOutput.add(now, float64(took))
+}
+
+// Outlasted notes that an attempt had shown nothing after that long.
+func (m *Meter) Outlasted(now time.Time, took time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if float64(took) > m.toOutput.value {
+		m.toOutput.add(now, float64(took))
+	}
+}
+
+// Outcome notes whether an attempt gave a whole answer.
+func (m *Meter) Outcome(now time.Time, answered bool) {
+	sample := 0.0
+	if answered {
+		sample = 1
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.attempts++
+	m.success.add(now, sample)
+}
+
+// quota is the tightest of a key's rate limits.
+type quota struct {
+	headroom       float64
+	reset, expires time.Time
+}
+
+// Limits notes the rate limits that a reply to a seat reported.
+func (m *Meter) Limits(now time.Time, seat ID, buckets []failure.Bucket) {
+	if len(buckets) == 0 {
+		return
+	}
+	q := quota{headroom: math.Inf(1), expires: now.Add(quotaLife)}
+	for _, b := range buckets {
+		left := b.Share()
+		if left < q.headroom || left == q.headroom && q.reset.IsZero() {
+			if q.headroom = left; b.Reset > 0 {
+				q.reset = now.Add(b.Reset)
+				q.expires = q.reset
+			}
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.quotas == nil {
+		m.quotas = make(map[ID]quota)
+	}
+	m.quotas[seat] = q
+	m.sumQuotas(now)
+}
+
+// sumQuotas finds the most headroom and the soonest reset among the keys.
+func (m *Meter) sumQuotas(now time.Time) {
+	m.reading, m.expires = Reading{}, time.Time{}
+	for seat, q := range m.quotas {
+		if !q.expires.After(now) {
+			delete(m.quotas, seat)
+			continue
+		}
+		m.reading.Headroom = max(m.reading.Headroom, q.headroom)
+		m.reading.Reset = Sooner(m.reading.Reset, q.reset)
+		m.expires = Sooner(m.expires, q.expires)
+	}
+}
+
+// Sooner returns the earlier of two times, a zero one counting as never.
+func Sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// Read returns the target's figures. Those not yet measured are at their best.
+func (m *Meter) Read() Reading {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.quotas) > 0 && time.Until(m.expires) <= 0 {
+		m.sumQuotas(time.Now())
+	}
+	r := m.reading
+	if len(m.quotas) == 0 {
+		r.Headroom = 1
+	}
+	r.Attempts, r.SuccessRate, r.TimeToOutput = m.attempts, 1, time.Duration(m.toOutput.value)
+	if m.attempts > 0 {
+		r.SuccessRate = m.success.value
+	}
+	if r.LastAttempt = m.success.at; m.toOutput.at.After(r.LastAttempt) {
+		r.LastAttempt = m.toOutput.at
+	}
+	return r
+}

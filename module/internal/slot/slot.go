@@ -1,0 +1,164 @@
+// Package slot limits how many requests are in flight, and queues the rest.
+package slot
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+// A Pool hands out slots. One lock covers all of its gates, so a slot is taken
+// at several at once or at none. The zero value is ready to use.
+type Pool struct {
+	mu      sync.Mutex
+	waiters []*waiter // in order of arrival
+}
+
+// A Gate counts the slots held at one place. It carries no limit of its own,
+// so it outlives the config that set one.
+type Gate struct{ held int }
+
+// A Line counts the requests that are queued for one provider.
+type Line struct{ waiting int }
+
+// A Limit is the most slots that may be held at a gate; zero is no limit.
+type Limit struct {
+	Gate *Gate
+	Max  int
+}
+
+// A Queue is how many may wait in a line, and for how long.
+type Queue struct {
+	Line *Line
+	Size int
+	Wait time.Duration
+}
+
+// A Claim is one way for a request to proceed: under all of these limits.
+type Claim struct {
+	Limits []Limit
+	Queue  Queue
+}
+
+// A Slot is a place under some limits. A nil Slot holds nothing.
+type Slot struct {
+	pool   *Pool
+	limits []Limit // nil once released
+}
+
+type waiter struct {
+	claims []Claim
+	lines  []*Line
+	ready  chan struct{}
+	slot   *Slot // once granted, with the index of its claim
+	claim  int
+}
+
+// Take returns a slot, or nil if a limit is reached. It cannot jump the queue:
+// a slot that a waiter could use is handed over as it is released.
+func (p *Pool) Take(limits []Limit) *Slot {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.take(limits)
+}
+
+func (p *Pool) take(limits []Limit) *Slot {
+	for _, l := range limits {
+		if l.Max > 0 && l.Gate.held >= l.Max {
+			return nil
+		}
+	}
+	for _, l := range limits {
+		l.Gate.held++
+	}
+	return &Slot{p, limits}
+}
+
+// Wait queues, first in, first out, until one of the claims can be met, and
+// returns its slot and index. The slot is nil if every line is full, if the
+// longest wait since that moment is over, or if ctx ends.
+func (p *Pool) Wait(ctx context.Context, claims []Claim, since time.Time) (*Slot, int) {
+	w := &waiter{claims: claims, ready: make(chan struct{})}
+	if longest := p.enqueue(w); longest > 0 {
+		select {
+		case <-w.ready:
+		case <-ctx.Done():
+		case <-time.After(time.Until(since.Add(longest))):
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i := slices.Index(p.waiters, w); i >= 0 {
+		p.waiters = slices.Delete(p.waiters, i, i+1)
+		w.leaveLines()
+	}
+	return w.slot, w.claim
+}
+
+// enqueue returns how long w may wait: zero if it need not, or may not.
+func (p *Pool) enqueue(w *waiter) (longest time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.grant(w) {
+		return 0
+	}
+	for _, c := range w.claims {
+		if q := c.Queue; q.Line.waiting < q.Size && !slices.Contains(w.lines, q.Line) {
+			q.Line.waiting++
+			w.lines = append(w.lines, q.Line)
+			longest = max(longest, q.Wait)
+		}
+	}
+	p.waiters = append(p.waiters, w)
+	return longest
+}
+
+func (p *Pool) grant(w *waiter) bool {
+	for i, c := range w.claims {
+		if w.slot, w.claim = p.take(c.Limits), i; w.slot != nil {
+			w.leaveLines()
+			close(w.ready)
+			return true
+		}
+	}
+	return false
+}
+
+func (w *waiter) leaveLines() {
+	for _, line := range w.lines {
+		line.waiting--
+	}
+}
+
+// Release frees the slot. It may be called again.
+func (s *Slot) Release() {
+	if s == nil {
+		return
+	}
+	p := s.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	limits := s.limits
+	s.limits = nil
+	for _, l := range limits {
+		l.Gate.held--
+	}
+	if limits != nil {
+		p.waiters = slices.DeleteFunc(p.waiters, p.grant)
+	}
+}
+
+// Held returns how many slots are held at a gate.
+func (p *Pool) Held(g *Gate) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return g.held
+}
+
+// Waiting returns how many requests are in a line.
+func (p *Pool) Waiting(l *Line) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return l.waiting
+}
