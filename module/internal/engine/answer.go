@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/preflight"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/receipt"
+)
+
+// An Answer is a reply that has passed preflight, none of it written yet.
+type Answer struct {
+	*attempt
+	pins []*pin
+}
+
+// Status returns the upstream's status.
+func (a *Answer) Status() int { return a.reply.Status }
+
+// Header returns the upstream's headers.
+func (a *Answer) Header() http.Header { return a.reply.Header }
+
+// Size returns the length of a whole answer.
+func (a *Answer) Size() int { return len(a.reply.Body) }
+
+// commit notes that the answer is the client's, and lets go of the request.
+func (t *trip) commit(a *Answer) {
+	r := t.job.Receipt
+	r.Status, r.Provider, r.Model = a.Status(), a.model.Provider.Name, a.model.ID
+	r.FirstOutput = time.Since(r.Start)
+	t.rememberHome(a)
+	t.job.Request = nil
+}
+
+// Relay sends the answer, and puts how that went in the receipt.
+func (a *Answer) Relay(client preflight.Client) {
+	f := a.reply.Relay(releasing{client, a.attempt}, a.trip.engine.Redact)
+	if !a.ended {
+		a.end(f)
+	}
+	for _, pin := range a.pins {
+		pin.finish(f)
+	}
+	if f != nil {
+		r := a.trip.job.Receipt
+		r.Status, r.TerminalReason = f.Status, string(f.Reason)
+
+		// The upstream's message might quote the prompt or the answer, and
+		// neither is at hand any more to check it against.
+		words := a.trip.engine.Redact.Text(cmp.Or(f.Note, f.Upstream.Code))
+		a.entry.Message = strings.Clone(receipt.Clamp(words, receipt.MaxMessage))
+	}
+}
+
+// releasing frees an attempt's slot as its answer ends.
+type releasing struct {
+	preflight.Client
+	attempt *attempt
+}
+
+func (r releasing) Ending() {
+	r.attempt.release()
+	r.Client.Ending()
+}
+
+// Close frees all that the answer holds, whether or not it was relayed.
+func (a *Answer) Close() {
+	if !a.ended {
+		a.end(failure.New(failure.Cancelled, ""))
+	}
+	a.trip.halt(nil)
+}
+
+// discard ends an answer, if there is one, that ctx no longer wants.
+func (a *Answer) discard(ctx context.Context) {
+	if a != nil {
+		a.end(preflight.Interrupted(ctx))
+	}
+}
+
+// text returns the text of a whole answer.
+func (a *Answer) text(p protocol.Protocol) string { return a.reply.Text(p) }

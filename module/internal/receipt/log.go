@@ -1,0 +1,93 @@
+package receipt
+
+import (
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+)
+
+// Log writes the receipt.
+func (r *Receipt) Log(logger *zap.Logger) {
+	if entry := logger.Check(zapcore.InfoLevel, "receipt"); entry != nil {
+		entry.Write(zap.Inline(r))
+	}
+}
+
+// MarshalLogObject implements zapcore.ObjectMarshaler.
+func (r *Receipt) MarshalLogObject(enc zapcore.ObjectEncoder) error {
+	enc.AddString("trace", r.Trace)
+	enc.AddString("combo", r.Combo)
+	enc.AddString("client", r.Client)
+	enc.AddString("protocol", r.Protocol)
+	if r.Counting {
+		enc.AddBool("count_tokens", true)
+	}
+	enc.AddInt("status", r.Status)
+	addText(enc, "terminal_reason", r.TerminalReason)
+	enc.AddDuration("duration", r.Duration)
+	if r.Provider != "" {
+		enc.AddDuration("first_output", r.FirstOutput)
+	}
+	total := usage(r.Usage())
+	zap.Object("usage", &total).AddTo(enc)
+	if cost, known := r.Cost(); known {
+		enc.AddFloat64("cost", cost)
+	}
+	zap.Objects("attempts", r.Attempts).AddTo(enc)
+	if len(r.Excluded) > 0 {
+		zap.Objects("excluded", r.Excluded).AddTo(enc)
+	}
+	return nil
+}
+
+// MarshalLogObject implements zapcore.ObjectMarshaler.
+func (a *Attempt) MarshalLogObject(enc zapcore.ObjectEncoder) error {
+	enc.AddString("provider", a.Provider)
+	enc.AddString("model", a.Model)
+	if a.IsRef() {
+		return nil
+	}
+	if a.Key > 0 {
+		enc.AddInt("key", a.Key)
+	}
+	enc.AddInt("status", a.Status)
+	addText(enc, "reason", string(a.Reason))
+	enc.AddInt64("durationMs", a.Duration.Milliseconds())
+	zap.Object("usage", (*usage)(&a.Usage)).AddTo(enc)
+	if a.Cost != nil {
+		enc.AddFloat64("cost", *a.Cost)
+	}
+	addText(enc, "message", a.Message)
+	addText(enc, "translated_to", a.Translated)
+	if len(a.LeftOut) > 0 {
+		zap.Strings("left_out", a.LeftOut).AddTo(enc)
+	}
+	return nil
+}
+
+// MarshalLogObject implements zapcore.ObjectMarshaler.
+func (e Exclusion) MarshalLogObject(enc zapcore.ObjectEncoder) error {
+	enc.AddString("provider", e.Provider)
+	addText(enc, "model", e.Model)
+	enc.AddString("reason", string(e.Reason))
+	addText(enc, "message", e.Message)
+	return nil
+}
+
+type usage protocol.Usage
+
+func (u *usage) MarshalLogObject(enc zapcore.ObjectEncoder) error {
+	enc.AddInt64("input_tokens", u.Input)
+	enc.AddInt64("output_tokens", u.Output)
+	enc.AddInt64("cached_tokens", u.Cached)
+	enc.AddInt64("reasoning_tokens", u.Reasoning)
+	return nil
+}
+
+// addText adds a field unless it is empty.
+func addText(enc zapcore.ObjectEncoder, key, text string) {
+	if text != "" {
+		enc.AddString(key, text)
+	}
+}
