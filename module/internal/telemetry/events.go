@@ -1,0 +1,31 @@
+package telemetry
+
+import (
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyevents"
+	"go.uber.org/zap"
+
+	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/health"
+)
+
+// Announcer returns a function that logs a target's going down or coming back,
+// and emits it as a Caddy event.
+func Announcer(ctx caddy.Context) (func(*engine.Model, health.Status), error) {
+	app, err := ctx.App("events")
+	if err != nil {
+		return nil, err
+	}
+	events, logger := app.(*caddyevents.App), ctx.Logger()
+	return func(m *engine.Model, s health.Status) {
+		data := map[string]any{"target": m.Name(), "provider": m.Provider.Name, "model": m.ID}
+		if s.Condition == health.Healthy {
+			logger.Info("target recovered", zap.String("target", m.Name()))
+			events.Emit(ctx, "combo_target_recovered", data)
+			return
+		}
+		logger.Warn("target unavailable", zap.String("target", m.Name()), zap.String("reason", string(s.Reason)), zap.Time("until", s.Until))
+		data["reason"], data["until"] = string(s.Reason), s.Until
+		events.Emit(ctx, "combo_target_unavailable", data)
+	}, nil
+}

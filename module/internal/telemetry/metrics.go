@@ -1,0 +1,145 @@
+// Package telemetry feeds Caddy's own metrics, traces and events.
+package telemetry
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/caddycombo/caddy-combo/module/internal/receipt"
+	"github.com/caddycombo/caddy-combo/module/internal/status"
+)
+
+const prefix = "caddy_combos_"
+
+// Metrics are the counts of all sites. Each config has a registry of its own,
+// and they are registered in each, so that a reload resets nothing.
+//
+// Every label value is a name from the config or one of a closed set of words.
+type Metrics struct {
+	requests, attempts, tokens, cost *prometheus.CounterVec
+	firstOutput, verdict             *prometheus.HistogramVec
+	inFlight                         *prometheus.GaugeVec
+}
+
+// NewMetrics returns metrics at zero.
+func NewMetrics() *Metrics {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, labels)
+	}
+	histogram := func(name, help string, labels ...string) *prometheus.HistogramVec {
+		buckets := []float64{.05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 180, 600}
+		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: buckets}, labels)
+	}
+	return &Metrics{
+		requests:    counter("requests_total", "Requests for a combo that have ended.", "combo", "outcome"),
+		attempts:    counter("attempts_total", "Attempts, by why they failed, or ok.", "provider", "model", "reason"),
+		tokens:      counter("tokens_total", "Tokens that providers reported.", "provider", "model", "type"),
+		cost:        counter("cost_total", "The cost of those tokens at the configured prices.", "provider", "model"),
+		firstOutput: histogram("first_output_seconds", "Time from a request's arrival to its commit.", "combo"),
+		verdict:     histogram("attempt_seconds", "Time from an attempt's dispatch to its output or failure.", "provider", "model"),
+		inFlight: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+			Name: prefix + "requests_in_flight", Help: "Requests for a combo that have not ended.",
+		}, []string{"combo"}),
+	}
+}
+
+// Register adds the metrics to a config's registry, unless another of its sites
+// already has. The snapshot is taken at each scrape, and covers all its sites.
+func (m *Metrics) Register(registry *prometheus.Registry, snapshot func() []status.Combo) error {
+	for _, collector := range []prometheus.Collector{
+		m.requests, m.attempts, m.tokens, m.cost, m.firstOutput, m.verdict, m.inFlight, targets(snapshot),
+	} {
+		err := registry.Register(collector)
+		if _, again := errors.AsType[prometheus.AlreadyRegisteredError](err); err != nil && !again {
+			return err
+		}
+	}
+	return nil
+}
+
+// Begin counts a request as in flight.
+func (m *Metrics) Begin(r *receipt.Receipt) { m.inFlight.WithLabelValues(r.Combo).Inc() }
+
+// End counts a request that Begin was given. Token counts are left out: their
+// 404s and their speed would say nothing true about the answers.
+func (m *Metrics) End(r *receipt.Receipt) {
+	m.inFlight.WithLabelValues(r.Combo).Dec()
+	if r.Counting {
+		return
+	}
+	m.requests.WithLabelValues(r.Combo, string(r.Outcome())).Inc()
+	if r.Provider != "" {
+		m.firstOutput.WithLabelValues(r.Combo).Observe(r.FirstOutput.Seconds())
+	}
+	for _, a := range r.Attempts {
+		if !a.IsRef() {
+			m.countAttempt(a)
+		}
+	}
+}
+
+func (m *Metrics) countAttempt(a *receipt.Attempt) {
+	provider, model := a.Provider, a.BareModel()
+	m.attempts.WithLabelValues(provider, model, cmp.Or(string(a.Reason), "ok")).Inc()
+	m.verdict.WithLabelValues(provider, model).Observe(cmp.Or(a.FirstOutput, a.Duration).Seconds())
+	count := func(kind string, tokens int64) {
+		if tokens > 0 {
+			m.tokens.WithLabelValues(provider, model, kind).Add(float64(tokens))
+		}
+	}
+	count("input", a.Usage.Input)
+	count("output", a.Usage.Output)
+	count("cached", a.Usage.Cached)
+	count("reasoning", a.Usage.Reasoning)
+	if a.Cost != nil {
+		m.cost.WithLabelValues(provider, model).Add(*a.Cost)
+	}
+}
+
+// targets collects the gauges that are read at a scrape rather than counted.
+type targets func() []status.Combo
+
+var (
+	stateDesc = prometheus.NewDesc(prefix+"target_state", "1 for the state that a target is in, else 0.",
+		[]string{"provider", "model", "state"}, nil)
+	queueDesc = prometheus.NewDesc(prefix+"queue_depth", "Requests that wait for one of a provider's slots.",
+		[]string{"provider"}, nil)
+)
+
+func (targets) Describe(descs chan<- *prometheus.Desc) {
+	descs <- stateDesc
+	descs <- queueDesc
+}
+
+// Collect gives names that several sites use the worst state and the summed queue.
+func (snapshot targets) Collect(metrics chan<- prometheus.Metric) {
+	worst, queued, counted := map[[2]string]int{}, map[string]int{}, map[[2]string]bool{}
+	for _, combo := range snapshot() {
+		for _, t := range combo.Targets {
+			if t.Provider == "" {
+				continue
+			}
+			model, line := [2]string{t.Provider, t.Model}, [2]string{combo.Site, t.Provider}
+			worst[model] = max(worst[model], slices.Index(status.States, t.State))
+			if !counted[line] {
+				counted[line] = true
+				queued[t.Provider] += t.Queued
+			}
+		}
+	}
+	for model, current := range worst {
+		for i, state := range status.States {
+			value := 0.0
+			if i == current {
+				value = 1
+			}
+			metrics <- prometheus.MustNewConstMetric(stateDesc, prometheus.GaugeValue, value, model[0], model[1], state)
+		}
+	}
+	for provider, n := range queued {
+		metrics <- prometheus.MustNewConstMetric(queueDesc, prometheus.GaugeValue, float64(n), provider)
+	}
+}
