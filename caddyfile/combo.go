@@ -1,0 +1,114 @@
+package caddyfile
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+
+	"github.com/caddycombo/caddy-combo/internal/syntax"
+	"github.com/caddycombo/caddy-combo/module"
+)
+
+// combo reads:
+//
+//	combo <name> [<targets...>] {
+//		strategy       <name> { ... }
+//		target         <target> { ... }
+//		max_attempts   <attempts>
+//		retries        <retries>
+//		retry_delay    <duration>
+//		stall_timeout  <duration>
+//		hedge_after    <duration>|off
+//		timeout        <duration>
+//		max_concurrent <requests>
+//		pin_sessions   [<duration>|off]
+//	}
+func (p *parser) combo(d *caddyfile.Dispenser) error {
+	var combo module.Combo
+	index := len(p.Combos)
+	if err := syntax.All(p.place("combos/%d", index), syntax.Text(&combo.Name))(d); err != nil {
+		return err
+	}
+	for d.NextArg() {
+		if strings.HasSuffix(d.Val(), ",") { // as site addresses are listed
+			return d.Errf("target %q: targets are separated by spaces, not commas", d.Val())
+		}
+		combo.Targets = append(combo.Targets, module.Target{Target: d.Val()})
+	}
+
+	options := comboOptions(&combo.Options)
+	options["strategy"] = syntax.All(p.place("combos/%d/strategy", index), strategyModule(&combo.StrategyRaw))
+	options["target..."] = func(d *caddyfile.Dispenser) error {
+		place := p.place("combos/%d/targets/%d", index, len(combo.Targets))
+		combo.Targets = append(combo.Targets, module.Target{})
+		return syntax.All(place, target(&combo.Targets[len(combo.Targets)-1]))(d)
+	}
+	err := syntax.Block(d, options)
+	p.Combos = append(p.Combos, combo)
+	return err
+}
+
+func strategyModule(into *json.RawMessage) syntax.Option {
+	return func(d *caddyfile.Dispenser) error {
+		var name string
+		if err := syntax.Text(&name)(d); err != nil {
+			return err
+		}
+		s, err := module.NewStrategy(name)
+		if err != nil {
+			return d.WrapErr(err)
+		}
+		if configurable, ok := s.(caddyfile.Unmarshaler); ok {
+			err = configurable.UnmarshalCaddyfile(d.NewFromNextSegment())
+		} else {
+			err = syntax.Block(d, nil)
+		}
+		*into = caddyconfig.JSONModuleObject(s, "name", caddy.GetModuleName(s), nil)
+		return err
+	}
+}
+
+// target reads:
+//
+//	target <provider>/<model>|combo:<name> {
+//		weight <weight>
+//		set    <path> <json>
+//		unset  <paths...>
+//		prompt <text>
+//	}
+func target(t *module.Target) syntax.Option {
+	return syntax.All(syntax.Text(&t.Target), syntax.Nested(syntax.Options{
+		"weight":   syntax.Optional(&t.Weight, syntax.Number),
+		"set...":   func(d *caddyfile.Dispenser) error { return set(d, t) },
+		"unset...": syntax.List(&t.Unset),
+		"prompt":   syntax.Text(&t.Prompt),
+	}))
+}
+
+// set reads a path and its value. The Caddyfile has taken the quotes off a
+// string, so quoted text is a string unless it is an object, an array, or a
+// string with quotes of its own.
+func set(d *caddyfile.Dispenser, t *module.Target) error {
+	var path, text string
+	if !d.Args(&path, &text) {
+		return d.Err("set needs a path and a JSON value")
+	}
+	if _, twice := t.Set[path]; twice {
+		return d.Errf("set %s is given twice", path)
+	}
+	value := json.RawMessage(text)
+	if start := strings.TrimSpace(text); d.Token().Quoted() && strings.IndexAny(start, `{["`) != 0 {
+		value = caddyconfig.JSON(text, nil)
+	}
+	if !json.Valid(value) || d.CountRemainingArgs() > 0 {
+		return d.Errf("set %s: %s is not JSON; put a string in double quotes, and an object or an array in backticks", path, text)
+	}
+	if t.Set == nil {
+		t.Set = make(map[string]json.RawMessage)
+	}
+	t.Set[path] = value
+	return nil
+}

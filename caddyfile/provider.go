@@ -1,0 +1,118 @@
+package caddyfile
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
+
+	"github.com/caddycombo/caddy-combo/internal/syntax"
+	"github.com/caddycombo/caddy-combo/module"
+	"github.com/caddycombo/caddy-combo/module/strategy"
+)
+
+// provider reads:
+//
+//	provider <name> [<url>|next] {
+//		key            <key>
+//		header_up      [+|-]<field> [<value|regexp> [<replacement>]]
+//		transport http { ... }
+//		protocol       chat|responses|messages...
+//		max_concurrent <requests>
+//		queue          <size> <wait>
+//		model <id> { ... }
+//	}
+func (p *parser) provider(d *caddyfile.Dispenser) error {
+	var provider module.Provider
+	index := len(p.Providers)
+	if err := syntax.All(p.place("providers/%d", index), syntax.Text(&provider.Name))(d); err != nil {
+		return err
+	}
+	if d.NextArg() {
+		if provider.Next = d.Val() == "next"; !provider.Next {
+			provider.URL = d.Val()
+		}
+		if d.Val() == "" {
+			return d.Errf("provider %q: its URL is empty", provider.Name)
+		}
+	}
+	err := syntax.Block(d, syntax.Options{
+		"key...": func(d *caddyfile.Dispenser) error {
+			provider.Keys = append(provider.Keys, "")
+			return secret(&provider.Keys[len(provider.Keys)-1])(d)
+		},
+		"header_up...": func(d *caddyfile.Dispenser) error {
+			provider.HeaderUp = cmp.Or(provider.HeaderUp, new(headers.HeaderOps))
+			return headerUp(d, provider.HeaderUp)
+		},
+		"transport":      syntax.Optional(&provider.Transport, transport),
+		"protocol...":    syntax.List(&provider.Protocols),
+		"max_concurrent": syntax.Int(&provider.MaxConcurrent, 1),
+		"queue": syntax.Optional(&provider.Queue, func(q *module.Queue) syntax.Option {
+			return syntax.All(syntax.Int(&q.Size, 0), syntax.DurationOrZero(&q.Wait))
+		}),
+		"model...": func(d *caddyfile.Dispenser) error { return p.model(d, &provider, index) },
+	})
+	p.Providers = append(p.Providers, provider)
+	return err
+}
+
+func headerUp(d *caddyfile.Dispenser, ops *headers.HeaderOps) error {
+	var replacement *string
+	args := d.RemainingArgs()
+	switch {
+	case len(args) == 1 && strings.HasPrefix(args[0], "-"):
+		args = append(args, "")
+	case len(args) == 3:
+		replacement = &args[2]
+	case len(args) != 2:
+		return d.Err("header_up needs a field and a value, or -field")
+	}
+	if err := headers.CaddyfileHeaderOp(ops, strings.TrimSuffix(args[0], ":"), args[1], replacement); err != nil {
+		return d.WrapErr(err)
+	}
+	return nil
+}
+
+func transport(into *reverseproxy.HTTPTransport) syntax.Option {
+	return syntax.All(
+		syntax.Value("the word http", func(arg string) bool { return arg == "http" }),
+		func(d *caddyfile.Dispenser) error { return into.UnmarshalCaddyfile(d.NewFromNextSegment()) },
+	)
+}
+
+// model reads:
+//
+//	model <id> {
+//		context_window    <tokens>
+//		max_output_tokens <tokens>
+//		price             <input> <output>
+//		lacks             vision|tools...
+//		reasoning_buffer
+//	}
+func (p *parser) model(d *caddyfile.Dispenser, provider *module.Provider, index int) error {
+	var id string
+	if err := syntax.Text(&id)(d); err != nil {
+		return err
+	}
+	if _, twice := provider.Models[id]; twice {
+		return d.Errf("model %q is given twice", id)
+	}
+	var m module.Model
+	err := syntax.All(p.place("providers/%d/models/%s", index, id), syntax.Nested(syntax.Options{
+		"context_window":    syntax.Int(&m.ContextWindow, 1),
+		"max_output_tokens": syntax.Int(&m.MaxOutputTokens, 1),
+		"price": syntax.Optional(&m.Price, func(price *strategy.Price) syntax.Option {
+			return syntax.All(syntax.Number(&price.Input), syntax.Number(&price.Output))
+		}),
+		"lacks...":         syntax.List(&m.Lacks),
+		"reasoning_buffer": syntax.Flag(&m.ReasoningBuffer),
+	}))(d)
+	if provider.Models == nil {
+		provider.Models = make(map[string]module.Model)
+	}
+	provider.Models[id] = m
+	return err
+}

@@ -1,0 +1,142 @@
+package upstream
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
+
+	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
+	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+)
+
+// anthropicVersion is the version of Messages that translation writes.
+const anthropicVersion = "2023-06-01"
+
+// sessionHeaders name an agent's conversation, the most telling first.
+var sessionHeaders = []string{
+	"X-Claude-Code-Session-Id", "Session-Id", "Session_id", "Thread-Id", "Thread_id", "Conversation_id", "X-Session-Id",
+}
+
+// Session returns the session that a request's headers name, if any.
+func Session(header http.Header) string {
+	for _, name := range sessionHeaders {
+		if values := header[name]; len(values) > 0 && values[0] != "" {
+			return values[0]
+		}
+	}
+	return ""
+}
+
+// isProtocolHeader reports whether a header means something to one protocol only.
+func isProtocolHeader(name string) bool {
+	return name == "Openai-Beta" || hasAnyPrefix(name, "Anthropic-", "X-Openai-", "X-Codex-")
+}
+
+func hasAnyPrefix(name string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// allowedHeaders returns the client's headers that a URL provider may see.
+func allowedHeaders(client http.Header) http.Header {
+	header := make(http.Header, 8)
+	for name, values := range client {
+		switch name {
+		case "Content-Type", "Accept", "User-Agent", "Traceparent", "Tracestate", "Originator":
+		default:
+			if !isProtocolHeader(name) && !slices.Contains(sessionHeaders, name) {
+				continue
+			}
+		}
+		header[name] = slices.Clone(values)
+	}
+	return header
+}
+
+// finishHeaders makes the headers describe the attempt rather than the
+// client's request, and adds the provider's key.
+func (p *Provider) finishHeaders(r *http.Request, d engine.Dispatch) {
+	header := r.Header
+	if !strings.HasPrefix(header.Get("Content-Type"), "application/json") { // curl -d says it is a form
+		header.Set("Content-Type", "application/json")
+	}
+	if !d.Stream && header.Get("Accept") == "text/event-stream" { // a pipeline's or a panel's
+		header.Set("Accept", "application/json")
+	}
+	if d.Translated {
+		for name := range header {
+			if isProtocolHeader(name) {
+				delete(header, name)
+			}
+		}
+		if d.Protocol == protocol.Messages {
+			header.Set("Anthropic-Version", anthropicVersion)
+		}
+	}
+	if len(p.Keys) > 0 {
+		d.Protocol.Authorize(header, p.Keys[d.Key])
+	}
+}
+
+func applyHeaderUp(ops *headers.HeaderOps, r *http.Request, repl *caddy.Replacer) {
+	ops.ApplyTo(r.Header, repl)
+	if host := r.Header.Get("Host"); host != "" { // net/http keeps it apart
+		r.Host = host
+		r.Header.Del("Host")
+	}
+}
+
+// CopyHeaders gives the client an answer's end-to-end headers. Those that Caddy
+// has already set are kept.
+func CopyHeaders(client, answer http.Header) {
+	for name, values := range answer {
+		if isPrivate(name) || namedBy(answer["Connection"], name) {
+			continue
+		}
+		if client[name] == nil || name == "Content-Type" {
+			client[name] = values
+		} else if name == "Vary" {
+			client[name] = append(slices.Clip(client[name]), values...)
+		}
+	}
+}
+
+// isPrivate reports whether an answer's header is between us and the provider.
+func isPrivate(name string) bool {
+	switch name {
+	case "Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
+		// We may have decoded or translated the body.
+		"Content-Length", "Content-Encoding", "Content-Digest", "Content-Md5", "Etag",
+		// These would bind our host name.
+		"Set-Cookie", "Set-Cookie2", "Alt-Svc", "Strict-Transport-Security", "Nel", "Report-To",
+		// A server may echo these.
+		"Authorization", "X-Api-Key", "Api-Key":
+		return true
+	}
+	return hasAnyPrefix(name, "Access-Control-", diagnostics.HeaderPrefix) || namesAccount(name)
+}
+
+// namesAccount finds headers such as openai-organization and anthropic-workspace-id.
+func namesAccount(name string) bool {
+	name = strings.TrimSuffix(name, "-Id")
+	switch name[strings.LastIndexByte(name, '-')+1:] {
+	case "Organization", "Org", "Project", "Workspace", "Account":
+		return true
+	}
+	return false
+}
+
+// namedBy reports whether a Connection header makes name hop-by-hop.
+func namedBy(connection []string, name string) bool {
+	for _, list := range connection {
+		for item := range strings.SplitSeq(list, ",") {
+			if strings.EqualFold(strings.TrimSpace(item), name) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,157 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"strconv"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddycombo/caddy-combo/module/internal/engine"
+)
+
+const (
+	// routeGroupsKey finds the `handle` groups that a request has matched.
+	routeGroupsKey = caddy.CtxKey("route_group")
+
+	// unhandledVar is set by the end of the chain.
+	unhandledVar = "unhandled"
+)
+
+// ErrUnhandled reports a request that fell off the end of the chain.
+var ErrUnhandled = errors.New("no handler after combos took the request")
+
+// Unhandled reports whether a request has fallen off the end of the chain.
+func Unhandled(r *http.Request) bool { return caddyhttp.GetVar(r.Context(), unhandledVar) == true }
+
+// sendDown sends an attempt through the rest of the chain.
+func (p *Provider) sendDown(ctx context.Context, o *Origin, d engine.Dispatch, endpoint, query string) (*http.Response, error) {
+	r := o.Request.Clone(ctx)
+	r.URL.Path, r.URL.RawPath, r.URL.RawQuery = o.BasePath+endpoint, "", query
+	r.RequestURI = r.URL.RequestURI()
+	for _, name := range [...]string{"Authorization", "X-Api-Key", "Content-Encoding", "Accept-Encoding", "Expect"} {
+		delete(r.Header, name)
+	}
+	p.finishHeaders(r, d)
+	defer attachBody(r, d.Body)()
+	r.Header.Set("Content-Length", strconv.FormatInt(r.ContentLength, 10))
+	r.TransferEncoding, r.Trailer = nil, nil
+
+	return o.Fetch(r, func(r *http.Request, repl *caddy.Replacer) {
+		if attemptReplacer(repl, o, d); p.HeaderUp != nil {
+			applyHeaderUp(p.HeaderUp, r, repl)
+		}
+	})
+}
+
+// Fetch runs the rest of the chain on r, a clone of the origin's request, as if
+// it were a server. Before it does, setUp may adjust the request as it will go.
+func (o *Origin) Fetch(r *http.Request, setUp func(*http.Request, *caddy.Replacer)) (*http.Response, error) {
+	ctx := r.Context()
+	w, repl := newPipeWriter(), caddy.NewReplacer()
+	r = isolate(r, repl, w)
+	setUp(r, repl)
+
+	stop := context.AfterFunc(ctx, func() { w.out.CloseWithError(ctx.Err()) })
+	o.handlers.Go(func() {
+		defer stop()
+		defer func() { _ = r.Body.Close() }()
+		w.finish(serve(o.Next, w, r))
+	})
+	select {
+	case <-w.started:
+		return w.response, w.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// isolate gives r its own copy of all that handlers change as they go, none of
+// which is safe to share between attempts. PrepareRequest makes those afresh,
+// with placeholders that follow r; then they are filled from the original.
+func isolate(r *http.Request, repl *caddy.Replacer, w http.ResponseWriter) *http.Request {
+	from := r.Context()
+	server, _ := from.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	r = caddyhttp.PrepareRequest(r, repl, w, server)
+	to := r.Context()
+	copyMap[any](to, from, caddyhttp.VarsCtxKey)
+	copyMap[struct{}](to, from, routeGroupsKey)
+	if original := from.Value(caddyhttp.OriginalRequestCtxKey); original != nil {
+		// In place, because the replacer holds the pointer.
+		*r = *r.WithContext(context.WithValue(to, caddyhttp.OriginalRequestCtxKey, original))
+	}
+	return r
+}
+
+func copyMap[V any](to, from context.Context, key caddy.CtxKey) {
+	source, _ := from.Value(key).(map[string]V)
+	maps.Copy(to.Value(key).(map[string]V), source)
+}
+
+// serve returns each way in which the chain can fail as an error.
+func serve(next caddyhttp.Handler, w http.ResponseWriter, r *http.Request) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // as reverse_proxy reports a cut body
+			err = fmt.Errorf("the handler aborted: %v", cause)
+		}
+	}()
+	if err = next.ServeHTTP(w, r); err == nil && Unhandled(r) {
+		return ErrUnhandled
+	}
+	return err
+}
+
+// A pipeWriter turns what a handler writes into a response to read.
+type pipeWriter struct {
+	header http.Header
+	in     *io.PipeReader
+	out    *io.PipeWriter
+
+	started  chan struct{} // closed once response or err is set
+	response *http.Response
+	err      error
+}
+
+func newPipeWriter() *pipeWriter {
+	w := &pipeWriter{header: make(http.Header), started: make(chan struct{})}
+	w.in, w.out = io.Pipe()
+	return w
+}
+
+func (w *pipeWriter) Header() http.Header { return w.header }
+
+func (w *pipeWriter) WriteHeader(status int) {
+	if w.response == nil && status >= http.StatusOK {
+		w.response = &http.Response{StatusCode: status, Header: w.header.Clone(), Body: w.in, ContentLength: -1}
+		close(w.started)
+	}
+}
+
+func (w *pipeWriter) Write(p []byte) (int, error) {
+	w.WriteHeader(http.StatusOK)
+	return w.out.Write(p)
+}
+
+// Flush implements http.Flusher. Nothing is buffered.
+func (w *pipeWriter) Flush() {}
+
+// finish ends the response with the handler's result. An error before any
+// response means that there was none, unless its status blames the request.
+func (w *pipeWriter) finish(err error) {
+	if refusal, ok := errors.AsType[caddyhttp.HandlerError](err); ok && refusal.StatusCode/100 == 4 && w.response == nil {
+		w.WriteHeader(refusal.StatusCode)
+		err = nil
+	}
+	if err != nil && w.response == nil {
+		w.err = err
+		close(w.started)
+		return
+	}
+	w.WriteHeader(http.StatusOK)
+	w.out.CloseWithError(err)
+}
