@@ -1,0 +1,78 @@
+//go:build unix
+
+// Command bench measures the gateway against stock reverse_proxy. Each runs as
+// a process of its own from this one binary, in alternating rounds against the
+// same loopback upstream, and every answer is checked.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+
+	"github.com/caddycombo/caddy-combo/integration/rig"
+	"github.com/caddycombo/caddy-combo/integration/script"
+)
+
+var (
+	rounds  = flag.Int("rounds", 7, "rounds for each side; the median ratio is reported")
+	only    = flag.String("only", "", "run only the workloads that match this regular expression")
+	profile = flag.String("profile", "", "write the gateway's CPU profile of the last workload to this file")
+)
+
+// A bench is the upstream and the two servers in front of it.
+type bench struct {
+	dir            string
+	upstream       *script.Upstream
+	upstreamURL    string
+	gateway, proxy *server
+	chosen         *regexp.Regexp
+}
+
+func main() {
+	rig.Main()
+	flag.Parse()
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run() (err error) {
+	b := &bench{upstream: &script.Upstream{Forgetful: true}}
+	if b.chosen, err = regexp.Compile(*only); err != nil {
+		return err
+	}
+	if b.dir, err = os.MkdirTemp("", "combo-bench"); err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(b.dir) }()
+	upstream := httptest.NewServer(b.upstream)
+	defer upstream.Close()
+	b.upstreamURL = upstream.URL
+
+	if b.gateway, err = b.start(b.gatewaySite("")); err != nil {
+		return err
+	}
+	defer b.gateway.Stop()
+	if b.proxy, err = b.start(b.proxySite()); err != nil {
+		return err
+	}
+	defer b.proxy.Stop()
+
+	fmt.Printf("%s/%s, %d cores, %s, %d rounds\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), *rounds)
+	for _, part := range []func() error{b.compareCPU, b.compareMemory, b.showScaling, b.showSlowReader, b.showObserving} {
+		if err := part(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func median(samples []float64) float64 {
+	return slices.Sorted(slices.Values(samples))[len(samples)/2]
+}

@@ -1,0 +1,74 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+
+	pprof "github.com/google/pprof/profile"
+
+	"github.com/caddycombo/caddy-combo/integration/script"
+)
+
+// observing matches the code that serves operators. It takes in the span
+// exporter whole, although half of the spans are Caddy's own.
+var observing = regexp.MustCompile(`internal/(telemetry|status)\.|prometheus/|batchSpanProcessor\)\.processQueue`)
+
+// showObserving prints what metrics, spans and the status page add to a small
+// request. Metrics cannot be turned off, so it goes by a CPU profile.
+func (b *bench) showObserving() error {
+	if !b.chosen.MatchString("observing") {
+		return nil
+	}
+	fmt.Println("\nObserving: CPU added to a 1 KB request, with a scrape and a page load every round")
+	b.upstream.Set(script.Always(script.JSON(http.StatusOK, "")), "collector")
+	for _, setup := range []struct{ name, site string }{{"metrics and status page", ""}, {"with tracing too", "tracing"}} {
+		share, err := b.observingShare(setup.site)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%-38s %5.1f%% (limit 10%%)\n", setup.name, 100*share)
+	}
+	return nil
+}
+
+func (b *bench) observingShare(site string) (float64, error) {
+	s, err := b.start(b.gatewaySite(site),
+		"OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf", "OTEL_EXPORTER_OTLP_ENDPOINT="+b.upstreamURL+"/collector")
+	if err != nil {
+		return 0, err
+	}
+	defer s.Stop()
+	samples, err := b.profile(s, small(), func() error {
+		if _, err := s.admin("/metrics"); err != nil {
+			return err
+		}
+		page, err := s.client.Get("http://admin:" + clientKey + "@" + s.Address + "/status")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = page.Body.Close() }()
+		_, err = io.Copy(io.Discard, page.Body)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	parsed, err := pprof.ParseData(samples)
+	if err != nil {
+		return 0, err
+	}
+	all := count(parsed)
+	parsed.FilterSamplesByName(observing, nil, nil, nil)
+	return count(parsed) / (all - count(parsed)), nil
+}
+
+func count(p *pprof.Profile) (n float64) {
+	for _, sample := range p.Sample {
+		n += float64(sample.Value[0])
+	}
+	return n
+}

@@ -1,0 +1,130 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddycombo/caddy-combo/integration/rig"
+)
+
+const clientKey = "bench-client-key"
+
+// gatewaySite has a combo that passes requests through, and one for each
+// protocol that translates to it.
+func (b *bench) gatewaySite(more string) string {
+	return fmt.Sprintf(`combos {
+		client_key %[1]s {
+			admin
+		}
+		provider up %[2]s {
+			key bench-provider-key
+		}
+		provider chat %[2]s {
+			protocol chat
+		}
+		provider responses %[2]s {
+			protocol responses
+		}
+		provider messages %[2]s {
+			protocol messages
+		}
+		combo combo up/first up/second
+		combo to-chat chat/first chat/second
+		combo to-responses responses/first responses/second
+		combo to-messages messages/first messages/second
+		base_path /up/v1
+		status_page /status
+	}
+	%[3]s`, clientKey, b.upstreamURL+"/up/v1", more)
+}
+
+func (b *bench) proxySite() string {
+	return fmt.Sprintf(`log
+	reverse_proxy %s {
+		transport http {
+			keepalive_idle_conns_per_host 1024
+		}
+	}`, b.upstreamURL)
+}
+
+// A server is a Caddy under measurement.
+type server struct {
+	*rig.Process
+	client *http.Client
+}
+
+func (b *bench) start(site string, env ...string) (*server, error) {
+	dir, err := os.MkdirTemp(b.dir, "")
+	if err != nil {
+		return nil, err
+	}
+	process, err := rig.Start(rig.NewConfig(dir, site), env...)
+	transport := &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}
+	return &server{process, &http.Client{Transport: transport}}, err
+}
+
+func (s *server) admin(path string) ([]byte, error) {
+	response, err := http.Get("http://" + s.Admin + path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	return io.ReadAll(response.Body)
+}
+
+// usage is what a process has used.
+type usage struct {
+	CPU    time.Duration // user and system
+	Memory int64         // live heap and stacks; only after a collection
+}
+
+func (s *server) usage(query string) (u usage, err error) {
+	body, err := s.admin("/usage" + query)
+	if err == nil {
+		err = json.Unmarshal(body, &u)
+	}
+	return u, err
+}
+
+func (s *server) memory() (int64, error) {
+	u, err := s.usage("?collect")
+	return u.Memory, err
+}
+
+// usageAPI lets each server report its own usage, more finely than /proc does.
+type usageAPI struct{}
+
+func init() { caddy.RegisterModule(usageAPI{}) }
+
+func (usageAPI) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "admin.api.usage", New: func() caddy.Module { return new(usageAPI) }}
+}
+
+func (usageAPI) Routes() []caddy.AdminRoute {
+	return []caddy.AdminRoute{{Pattern: "/usage", Handler: caddy.AdminHandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		var stats runtime.MemStats
+		if r.URL.Query().Has("collect") {
+			runtime.GC()
+			runtime.GC() // the second empties the pools
+			runtime.ReadMemStats(&stats)
+		}
+		var used syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &used); err != nil {
+			return err
+		}
+		return json.NewEncoder(w).Encode(usage{
+			CPU:    time.Duration(used.Utime.Nano() + used.Stime.Nano()),
+			Memory: int64(stats.HeapAlloc + stats.StackInuse),
+		})
+	})}}
+}

@@ -1,0 +1,164 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/caddycombo/caddy-combo/integration/script"
+)
+
+// A workload is one request, sent many times, and the upstream's reply to it.
+type workload struct {
+	name     string
+	limit    float64 // the ratio to stay within
+	protocol script.Protocol
+	request  string
+	reply    script.Reply
+
+	// translated is the answer's text, if the gateway does not pass on the bytes.
+	translated string
+
+	requests, clients int // in one round
+}
+
+func words(n int) string { return strings.TrimSpace(strings.Repeat("token ", n)) }
+
+func small() workload {
+	return workload{
+		name: "1 KB whole", limit: 1.25, protocol: script.Chat, requests: 6000, clients: 16,
+		request: script.Chat.Request("combo", false, words(155)),
+		reply:   script.Chat.Answer(false, words(128)),
+	}
+}
+
+func stream(p script.Protocol, events int) workload {
+	return workload{
+		name: fmt.Sprintf("%d events, %s", events, p), limit: 1.25, protocol: p, requests: max(8, 200000/events), clients: 8,
+		request: p.Request("combo", true, words(155)),
+		reply:   p.Answer(true, words(events)),
+	}
+}
+
+func agent(p script.Protocol, size int) workload {
+	w := stream(p, 200)
+	w.name, w.limit, w.request = fmt.Sprintf("%d KB agent, %s", size>>10, p), 1.5, conversation(p, size)
+	w.requests = max(8, 200<<20/size)
+	return w
+}
+
+func paced() workload {
+	const events = 100
+	w := stream(script.Chat, events)
+	w.name, w.limit, w.requests, w.clients = "100 paced streams", 1, 100, 100
+	var steps []script.Step
+	for _, step := range w.reply.Steps {
+		steps = append(steps, step, script.Pause(20*time.Millisecond))
+	}
+	w.reply = script.Stream(steps[:len(steps)-1]...)
+	return w
+}
+
+func translated(from, to script.Protocol) workload {
+	w := stream(to, 200)
+	w.name, w.limit, w.translated = fmt.Sprintf("200 events, %s from %s", from, to), 4, words(200)
+	w.protocol, w.request, w.requests = from, from.Request("to-"+string(to), true, words(155)), 500
+	return w
+}
+
+// conversation returns an agent's request: turns of source code, full of
+// escapes, with model as the last key.
+func conversation(p script.Protocol, size int) string {
+	lines := []string{
+		"func (s *Server) handle(w http.ResponseWriter, r *http.Request) error {\n",
+		"\tif err := s.check(r.Context(), \"read_only\"); err != nil {\n",
+		"\t\treturn fmt.Errorf(\"cannot serve %q: %w\", r.URL.Path, err)\n",
+		"\t}\n",
+		"\t// The cache may be cold, in which case the caller waits for the first copy.\n",
+		"I ran the tests again, and the only one that still fails is the timeout case in the café example.\n",
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	var turns []string
+	for total := 0; total < size; total += len(turns[len(turns)-1]) {
+		var text strings.Builder
+		for range 5 + random.IntN(60) {
+			text.WriteString(lines[random.IntN(len(lines))])
+		}
+		quoted, _ := json.Marshal(text.String()) // a string always marshals
+		turns = append(turns, fmt.Sprintf(`{"role":%q,"content":%s}`, []string{"user", "assistant"}[len(turns)%2], quoted))
+	}
+	key := "messages"
+	if p == script.Responses {
+		key = "input"
+	}
+	return fmt.Sprintf(`{%q:[%s],"stream":true,"model":"combo"}`, key, strings.Join(turns, ","))
+}
+
+func (s *server) post(w workload, session int) (*http.Response, error) {
+	r, err := http.NewRequest(http.MethodPost, "http://"+s.Address+"/up"+w.protocol.Path(), strings.NewReader(w.request))
+	if err != nil {
+		return nil, err
+	}
+	r.Header.Set("Authorization", "Bearer "+clientKey)
+	r.Header.Set("Content-Type", "application/json")
+	r.Header.Set("Session-Id", strconv.Itoa(session))
+	return s.client.Do(r)
+}
+
+// A cost is one round's, for one request.
+type cost struct{ cpu, latency float64 } // in microseconds
+
+// round sends the workload's requests and checks every answer.
+func (b *bench) round(s *server, w workload) (cost, error) {
+	b.upstream.Set(script.Always(w.reply), "up")
+	want := w.reply.Body()
+	right := func(body *bytes.Buffer) bool { return string(body.Bytes()) == want } //nolint:staticcheck // String would copy
+	if w.translated != "" && s != b.proxy {
+		right = func(body *bytes.Buffer) bool {
+			read := w.protocol.Read(true, body.String())
+			return read.Text == w.translated && read.Ended && read.Errors == nil
+		}
+	}
+
+	before, err := s.usage("")
+	if err != nil {
+		return cost{}, err
+	}
+	latencies := make([]float64, w.requests)
+	var sent atomic.Int64
+	var clients errgroup.Group
+	for client := range w.clients {
+		clients.Go(func() error {
+			var body bytes.Buffer
+			for i := sent.Add(1) - 1; i < int64(w.requests); i = sent.Add(1) - 1 {
+				began := time.Now()
+				response, err := s.post(w, client)
+				if err != nil {
+					return err
+				}
+				body.Reset()
+				_, err = body.ReadFrom(response.Body)
+				latencies[i] = float64(time.Since(began).Microseconds())
+				if _ = response.Body.Close(); err != nil || response.StatusCode != http.StatusOK || !right(&body) {
+					return fmt.Errorf("%s: wrong answer (%v): %d %.300s", w.name, err, response.StatusCode, &body)
+				}
+			}
+			return nil
+		})
+	}
+	if err := clients.Wait(); err != nil {
+		return cost{}, err
+	}
+	after, err := s.usage("")
+	return cost{float64((after.CPU - before.CPU).Microseconds()) / float64(w.requests), median(latencies)}, err
+}

@@ -1,0 +1,147 @@
+// Package rig runs the calling program a second time as a standard Caddy with
+// this module. That needs no build of its own, and keeps flags such as -race.
+package rig
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+	_ "github.com/caddyserver/caddy/v2/modules/standard" // as xcaddy would
+
+	_ "github.com/caddycombo/caddy-combo" // the module under test
+)
+
+const asCaddy = "COMBO_RUN_AS_CADDY"
+
+// Main runs Caddy's command line and exits, if Command started this process.
+// A program that uses the rig calls it first.
+func Main() {
+	if os.Getenv(asCaddy) != "" {
+		caddycmd.Main()
+		os.Exit(0)
+	}
+}
+
+// Command returns `caddy args...`, which keeps its files in dir.
+func Command(dir string, args ...string) *exec.Cmd {
+	self, err := os.Executable()
+	cmd := exec.Command(self, args...)
+	cmd.Err = errors.Join(cmd.Err, err)
+	cmd.Env = append(os.Environ(), asCaddy+"=1", "XDG_DATA_HOME="+dir, "XDG_CONFIG_HOME="+dir)
+	return cmd
+}
+
+var addresses atomic.Int32
+
+// Address returns a free loopback address. Its port is below those that the
+// kernel gives to outgoing connections, so it stays free until it is used.
+func Address() string {
+	const first, count = 10000, 10000
+	var err error
+	for range count {
+		address := fmt.Sprintf("127.0.0.1:%d", first+(os.Getpid()*211+int(addresses.Add(1)))%count)
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", address); err == nil && listener.Close() == nil {
+			return address
+		}
+	}
+	panic(err)
+}
+
+// A Config is a Caddyfile of one site on loopback, which logs to a file.
+type Config struct {
+	Address, Admin string
+	Log            string
+	Global, Site   string // the lines of those blocks
+}
+
+// NewConfig returns a config with free addresses, whose files go in dir.
+func NewConfig(dir, site string) Config {
+	return Config{Address: Address(), Admin: Address(), Log: filepath.Join(dir, "log"), Site: site}
+}
+
+// Caddyfile returns the config's text.
+func (c Config) Caddyfile() []byte {
+	return fmt.Appendf(nil, `{
+	admin %s
+	persist_config off
+	log {
+		output file %q {
+			roll_disabled
+		}
+		format json
+	}
+	%s
+}
+
+http://%s {
+	bind 127.0.0.1
+	%s
+}
+`, c.Admin, c.Log, c.Global, c.Address, c.Site)
+}
+
+// A Process is a running Caddy.
+type Process struct {
+	Config
+
+	// File is its Caddyfile.
+	File string
+
+	cmd    *exec.Cmd
+	stderr bytes.Buffer
+	exited chan struct{}
+}
+
+// Start runs `caddy run` with more environment, and waits until it serves.
+func Start(c Config, env ...string) (*Process, error) {
+	dir := filepath.Dir(c.Log)
+	p := &Process{Config: c, File: filepath.Join(dir, "Caddyfile"), exited: make(chan struct{})}
+	if err := os.WriteFile(p.File, c.Caddyfile(), 0o600); err != nil {
+		return nil, err
+	}
+	p.cmd = Command(dir, "run", "--config", p.File)
+	p.cmd.Env, p.cmd.Stderr = append(p.cmd.Env, env...), &p.stderr
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		defer close(p.exited)
+		_ = p.cmd.Wait() // it only ever ends by Stop or by failing
+	}()
+
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
+		// The admin API shows no config until all of it is running.
+		if response, err := http.Get("http://" + c.Admin + "/config/"); err == nil && response.Body.Close() == nil && Listens(c.Address) {
+			return p, nil
+		}
+		select {
+		case <-p.exited:
+			deadline = time.Time{}
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	return nil, fmt.Errorf("caddy did not start: %s", p.Stop())
+}
+
+// Listens reports whether something accepts connections at the address.
+func Listens(address string) bool {
+	conn, err := net.Dial("tcp", address)
+	return err == nil && conn.Close() == nil
+}
+
+// Stop ends the process and returns its standard error.
+func (p *Process) Stop() string {
+	_ = p.cmd.Process.Kill() // it may have exited already
+	<-p.exited
+	return p.stderr.String()
+}

@@ -1,0 +1,170 @@
+package script
+
+import (
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tidwall/gjson"
+)
+
+// A Hit is a request that reached a provider.
+type Hit struct {
+	Provider string // the path's first segment
+	URI      string
+	Header   http.Header
+	Body     string
+
+	// Cancelled is set if the gateway hung up before the reply was over.
+	Cancelled atomic.Bool
+}
+
+// Protocol returns the protocol of the endpoint that was asked.
+func (h *Hit) Protocol() Protocol {
+	for _, p := range []Protocol{Responses, Messages} {
+		if strings.Contains(h.URI, p.Path()) {
+			return p
+		}
+	}
+	return Chat
+}
+
+// Get returns the value at a path in the body.
+func (h *Hit) Get(path string) gjson.Result { return gjson.Get(h.Body, path) }
+
+// Answer returns a healthy reply of that text, in the form that was asked for.
+func (h *Hit) Answer(text string) Reply { return h.Protocol().Answer(h.Get("stream").Bool(), text) }
+
+// A Script decides a provider's reply.
+type Script func(*Hit) Reply
+
+// Healthy answers "answer from" and the provider's name.
+func Healthy(h *Hit) Reply { return h.Answer("answer from " + h.Provider) }
+
+// Always gives one reply to everything.
+func Always(r Reply) Script { return func(*Hit) Reply { return r } }
+
+// InTurn uses each script once, and the last from then on.
+func InTurn(scripts ...Script) Script {
+	var calls atomic.Int64
+	return func(h *Hit) Reply { return scripts[min(int(calls.Add(1)), len(scripts))-1](h) }
+}
+
+// An Upstream is any number of providers, each under its name as a path. It is
+// a server, and also a transport that needs no network. Its zero value has them
+// all healthy.
+type Upstream struct {
+	// Forgetful keeps no hits, for long runs.
+	Forgetful bool
+
+	mu      sync.Mutex
+	scripts map[string]Script
+	hits    []*Hit
+}
+
+// Set gives providers a script.
+func (u *Upstream) Set(script Script, providers ...string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.scripts == nil {
+		u.scripts = make(map[string]Script)
+	}
+	for _, provider := range providers {
+		u.scripts[provider] = script
+	}
+}
+
+// Hits returns the requests so far.
+func (u *Upstream) Hits() []*Hit {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return slices.Clone(u.hits)
+}
+
+// Order returns the providers of the hits, run together, and forgets the hits.
+func (u *Upstream) Order() (order string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, hit := range u.hits {
+		order += hit.Provider
+	}
+	u.hits = nil
+	return order
+}
+
+func (u *Upstream) receive(r *http.Request) (*Hit, Reply) {
+	var body strings.Builder
+	body.Grow(int(max(0, r.ContentLength)))
+	_, err := io.Copy(&body, r.Body)
+	provider, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	hit := &Hit{Provider: provider, URI: r.URL.RequestURI(), Header: r.Header, Body: body.String()}
+	if err != nil {
+		return hit, Dead
+	}
+
+	u.mu.Lock()
+	script := u.scripts[provider]
+	if !u.Forgetful {
+		u.hits = append(u.hits, hit)
+	}
+	u.mu.Unlock()
+	if script == nil {
+		script = Healthy
+	}
+	return hit, script(hit)
+}
+
+func (u *Upstream) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	hit, reply := u.receive(r)
+	control := http.NewResponseController(w)
+	whole := len(reply.Steps) == 1 && reply.Steps[0].text != "" // needs no chunks
+	flush := func() error {
+		if whole {
+			return nil
+		}
+		return control.Flush()
+	}
+	err := reply.play(r.Context(), func() {
+		maps.Copy(w.Header(), reply.Header)
+		w.WriteHeader(reply.Status)
+		_ = flush() // the next step finds out
+	}, func(text string) error {
+		if _, err := io.WriteString(w, text); err != nil {
+			return err
+		}
+		return flush()
+	})
+	if err != nil {
+		hit.Cancelled.Store(err != errReset)
+		panic(http.ErrAbortHandler)
+	}
+}
+
+// RoundTrip implements http.RoundTripper in memory, so that it works under
+// testing/synctest.
+func (u *Upstream) RoundTrip(r *http.Request) (*http.Response, error) {
+	hit, reply := u.receive(r)
+	_ = r.Body.Close()
+	body, w := io.Pipe()
+	started := make(chan error, 2)
+	stop := context.AfterFunc(r.Context(), func() { w.CloseWithError(r.Context().Err()) })
+	go func() {
+		defer stop()
+		err := reply.play(r.Context(), func() { started <- nil }, func(text string) error {
+			_, err := io.WriteString(w, text)
+			return err
+		})
+		hit.Cancelled.Store(err != nil && err != errReset)
+		w.CloseWithError(err)
+		started <- err
+	}()
+	if err := <-started; err != nil {
+		return nil, err
+	}
+	return &http.Response{StatusCode: reply.Status, Header: reply.Header.Clone(), Body: body, ContentLength: -1}, nil
+}
