@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"flag"
 	"fmt"
 	"reflect"
 	"slices"
@@ -9,14 +8,9 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
-)
 
-// seed makes rapid repeatable, unless the command line chose a seed.
-func seed(t *testing.T) {
-	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		must(t, flag.Set("rapid.seed", "1"))
-	}
-}
+	"github.com/caddycombo/caddy-combo/internal/property"
+)
 
 var anyWords = rapid.Map(rapid.String(), func(s string) string { return s + "." })
 
@@ -60,8 +54,7 @@ func drawRoute(t *rapid.T) []string {
 }
 
 func TestConversationsRoundTrip(t *testing.T) {
-	seed(t)
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, 100, func(t *rapid.T) {
 		list, route := "["+strings.Join(drawConversation(t), ",")+"]", drawRoute(t)
 		body := `{` + chatTool + `,"messages":` + list + `}`
 		for i := range len(route) - 1 {
@@ -74,8 +67,7 @@ func TestConversationsRoundTrip(t *testing.T) {
 }
 
 func TestStreamsRoundTrip(t *testing.T) {
-	seed(t)
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, 100, func(t *rapid.T) {
 		events, expected := drawStream(t)
 		route := drawRoute(t)
 		for i := range len(route) - 1 {

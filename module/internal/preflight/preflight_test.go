@@ -1,0 +1,302 @@
+package preflight
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/caddycombo/caddy-combo/integration/script"
+	"github.com/caddycombo/caddy-combo/internal/property"
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+const (
+	chat, responses, messages = script.Chat, script.Responses, script.Messages
+	afterTool                 = `"messages":[{"role":"tool","content":"x"}]`
+)
+
+type recorder struct{ strings.Builder }
+
+func (r *recorder) Send(p []byte) error { _, err := r.Write(p); return err }
+func (*recorder) Ending()               {}
+
+// An outcome is why an attempt failed, or else what its client was sent and why
+// that was cut.
+type outcome struct {
+	failed, cut failure.Reason
+	sent        string
+	usage       protocol.Usage
+}
+
+func attempt(p script.Protocol, stream bool, header http.Header, body io.Reader, fields ...string) (o outcome) {
+	object, _ := rawjson.Parse([]byte(p.Request("m", stream, "q", fields...)))
+	request := protocol.NewRequest(protocol.Named(string(p)), object)
+	spec := Spec{Request: request, Upstream: request.Protocol, Stall: time.Hour, Thinking: func(bool) {}}
+	reply := Run(context.Background(), spec, func(context.Context) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(body), ContentLength: -1}, nil
+	})
+	var client recorder
+	if reply.Failure != nil {
+		o.failed = reply.Failure.Reason
+	} else if f := reply.Relay(&client, failure.NewRedactor([]string{"secret"})); f != nil {
+		o.cut = f.Reason
+	}
+	reply.Close()
+	o.sent, o.usage = client.String(), reply.Usage()
+	return o
+}
+
+func incomplete(details string) string {
+	return script.Event("response.incomplete", `"response":`+script.Response("incomplete", "", `"incomplete_details":`+details))
+}
+
+func stop(reason string) string {
+	return script.Event("message_delta", `"delta":{"stop_reason":"`+reason+`"}`) + script.Event("message_stop")
+}
+
+// streams are replies after the protocol's preamble. With no reason, one is an answer.
+var streams = []struct {
+	protocol script.Protocol
+	events   string
+	want     failure.Reason
+	fields   []string
+}{
+	{chat, chat.Text("hi") + chat.Ending("hi"), "", nil},
+	{chat, ": wait\n\n:\n\n" + script.Data(`{"choices":[{"index":0}],"error":null}`) + script.Chunk(`{"content":"hi"}`, `"stop"`), "", nil},
+	{chat, chat.Text("hi") + "data: [DONE]", "", nil},
+	{chat, "data:{\"choices\":\ndata: [{\"delta\":{\"reasoning\":\"hm\"}}]}\n\n" + script.Done, "", nil},
+	{chat, script.Chunk(`{"reasoning_details":[{"text":"hm"}]}`, "null") + script.Done, "", nil},
+	{chat, script.Chunk(`{"content":[{"type":"thinking","thinking":[{"text":"hm"}]}]}`, "null") + script.Done, "", nil},
+	{chat, script.Chunk(`{"refusal":"no"}`, `"stop"`), "", nil},
+	{chat, script.Chunk(`{}`, `"content_filter"`), "", nil},
+	{chat, chat.Text("hi") + "data: not json\n\n" + script.Done, "", nil},
+	{chat, chat.Ending(""), "", []string{afterTool}},
+	{chat, chat.Ending(""), failure.EmptyOutput, nil},
+	{chat, script.Chunk(`{"content":null,"tool_calls":[],"reasoning":""}`, "null") + script.Done, failure.EmptyOutput, nil},
+	{chat, "", "missing_terminal_event", []string{afterTool}},
+	{chat, strings.TrimSpace(chat.Text("hi")), "missing_terminal_event", nil},
+	{chat, "data: not json\n\n" + chat.Text("hi"), failure.InvalidResponse, nil},
+	{chat, "data: " + strings.Repeat("[", 100000) + "\n\n", failure.InvalidResponse, nil},
+	{chat, chat.Failure("insufficient_quota", "") + chat.Text("late"), failure.QuotaExhausted, nil},
+	{chat, script.Data(`{"choices":[{"finish_reason":"error","error":{"code":429}}]}`), failure.RateLimited, nil},
+	{chat, script.Data(`{"object":"error","message":"x"}`), failure.UpstreamError, nil},
+	{chat, "error: {\"message\":\"Context size has been exceeded\"}\n\n", failure.ContextOverflow, nil},
+
+	{responses, responses.Text("hi") + responses.Ending("hi"), "", nil},
+	{responses, responses.Ending("only in the end") + script.Done, "", nil},
+	{responses, incomplete(`{"reason":"max_output_tokens"}`), "", nil},
+	{responses, script.Event("response.output_item.added", `"item":{"type":"web_search_call"}`) + responses.Ending(""), "", nil},
+	{responses, responses.Thinking() + script.Event("codex.rate_limits") + script.Event("keepalive") + responses.Text("") +
+		script.Event("response.output_text.done", `"text":""`) + responses.Ending(""), failure.EmptyOutput, nil},
+	{responses, incomplete(`{"reason":"adapter_eof"}`), "adapter_eof", nil},
+	{responses, incomplete("null"), "missing_terminal_event", nil},
+	{responses, script.Done, "missing_terminal_event", nil},
+	{responses, script.Event("error", `"code":"context_length_exceeded"`), failure.ContextOverflow, nil},
+	{responses, script.Event("response.error"), failure.UpstreamError, nil},
+	{responses, chat.Text("another protocol"), failure.InvalidResponse, nil},
+
+	{messages, messages.Text("hi") + messages.Ending("hi"), "", nil},
+	{messages, stop("max_tokens"), "", nil},
+	{messages, script.Event("content_block_start", `"content_block":{"type":"redacted_thinking"}`) + stop("end_turn"), "", nil},
+	{messages, script.Event("vendor_event") + stop("end_turn"), "", nil},
+	{messages, messages.Thinking() + messages.Text("") + messages.Ending(""), failure.EmptyOutput, nil},
+	{messages, "event: error\ndata: overloaded\n\n", failure.UpstreamError, nil},
+}
+
+func TestStreamVerdicts(t *testing.T) {
+	for _, c := range streams {
+		body := c.protocol.Preamble() + c.events
+		want := outcome{failed: c.want}
+		if c.want == "" {
+			want.sent = body
+		}
+		got := attempt(c.protocol, true, nil, strings.NewReader(body), c.fields...)
+		if got.usage = (protocol.Usage{}); got != want {
+			t.Errorf("%s %.200q: got %.300q", c.protocol, c.events, []string{string(got.failed), string(got.cut), got.sent})
+		}
+	}
+}
+
+func TestChunkingChangesNothing(t *testing.T) {
+	property.Check(t, 1500, func(t *rapid.T) {
+		c := rapid.SampledFrom(streams).Draw(t, "stream")
+		body := c.protocol.Preamble() + c.events
+		if rapid.Bool().Draw(t, "after output") {
+			body = c.protocol.Preamble() + c.protocol.Text("first") + c.events
+		}
+		body = rapid.SampledFrom([]string{"", "\ufeff"}).Draw(t, "mark") +
+			strings.ReplaceAll(body, "\n", rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "line break"))
+		if rapid.Bool().Draw(t, "cut") {
+			body = body[:len(body)-rapid.IntRange(0, len(body)).Draw(t, "missing")]
+		}
+		end := iotest.ErrReader(rapid.SampledFrom([]error{io.EOF, io.ErrUnexpectedEOF}).Draw(t, "end"))
+
+		var chunks []io.Reader
+		sizes := rapid.SliceOfN(rapid.IntRange(1, 300), 1, 5).Draw(t, "sizes")
+		for rest := body; rest != ""; {
+			n := min(len(rest), sizes[len(chunks)%len(sizes)])
+			chunks, rest = append(chunks, strings.NewReader(rest[:n])), rest[n:]
+		}
+		want := attempt(c.protocol, true, nil, iotest.DataErrReader(io.MultiReader(strings.NewReader(body), end)), c.fields...)
+		if got := attempt(c.protocol, true, nil, io.MultiReader(append(chunks, end)...), c.fields...); got != want {
+			t.Fatalf("in chunks %+v\nat once %+v", got, want)
+		}
+	})
+}
+
+func TestACutAtAnyByteIsNeverSilent(t *testing.T) {
+	for _, p := range script.Protocols {
+		body := p.Answer(true, "one two").Body()
+		for n := range len(body) {
+			got := attempt(p, true, nil, strings.NewReader(body[:n]))
+			read := p.Read(true, got.sent)
+			switch {
+			case got.failed != "" && got.sent == "":
+			case got.cut == "" && read.Ended && read.Text == "one two" && read.Errors == nil:
+			case got.cut == "missing_terminal_event" && !read.Ended && slices.Equal(read.Errors, []string{string(got.cut)}):
+			default:
+				t.Fatalf("%s cut at %d: %+v", p, n, got)
+			}
+		}
+	}
+}
+
+func TestErrorsAfterOutput(t *testing.T) {
+	numbered := script.Event("response.output_text.delta", `"delta":"b"`, `"sequence_number":41`)
+	second := script.Data(`{"choices":[{"index":1,"delta":{"content":"b"}}]}`) + script.Chunk("{}", `"stop"`)
+	for _, c := range []struct {
+		protocol      script.Protocol
+		kept, dropped string
+		want          string
+		fields        []string
+	}{
+		{chat, "", chat.Failure("vendor", "key secret") + script.Done,
+			script.Data(`{"error":{"message":"key [redacted]","type":"server_error","param":null,"code":"vendor"}}`), nil},
+		{chat, script.Chunk("{}", `"stop"`), script.Data(`{"error":{"code":429,"message":"slow"}}`), `"code":"rate_limited"`, nil},
+		{chat, second, "", `"code":"missing_terminal_event"`, []string{`"n":2`}},
+		{messages, "", messages.Failure("", "Overloaded"), "event: error\n" +
+			script.Data(`{"type":"error","error":{"type":"overloaded_error","message":"Overloaded: upstream_error","code":"upstream_error"}}`), nil},
+		{responses, numbered, script.Done, `{"type":"response.failed","sequence_number":43,"response":{"id":"resp_1"`, nil},
+		{responses, responses.Ending("a"), responses.Failure("late", ""), "", nil},
+	} {
+		kept := c.protocol.Preamble() + c.protocol.Text("a") + c.kept
+		got := attempt(c.protocol, true, nil, strings.NewReader(kept+c.dropped), c.fields...)
+		tail, ok := strings.CutPrefix(got.sent, kept)
+		if !ok || !strings.Contains(tail, c.want) || strings.Contains(tail, "[DONE]") || (tail == "") != (c.want == "") {
+			t.Errorf("%s %q: the stream ends in %q", c.protocol, c.dropped, tail)
+		}
+	}
+}
+
+func TestHoldingTooMuchCommitsButAnEmptyEndIsStillAnError(t *testing.T) {
+	held := chat.Preamble() + strings.Repeat(": "+strings.Repeat("x", 1<<20)+"\n\n", 4)
+	got := attempt(chat, true, nil, strings.NewReader(held+chat.Ending("")))
+	if read := chat.Read(true, got.sent); got.cut != failure.EmptyOutput || read.Ended || !strings.HasPrefix(got.sent, held) {
+		t.Errorf("failed %q, cut %q, read %+v", got.failed, got.cut, read)
+	}
+}
+
+func TestRepliesOfTheWrongForm(t *testing.T) {
+	for _, c := range []struct {
+		contentType, body string
+		want              failure.Reason
+	}{
+		{"text/event-stream", "<html>", failure.InvalidResponse},
+		{"text/plain", "OK", failure.InvalidResponse},
+		{"text/html", "", failure.InvalidResponse},
+		{"application/json", chat.Whole("hi"), failure.InvalidResponse},
+		{"application/json", strings.Repeat("[", 30<<20), failure.InvalidResponse},
+		{"text/event-stream", "\n\n" + `{"error":{"code":"insufficient_quota"}}`, failure.QuotaExhausted},
+		{"application/json", chat.Answer(true, "hi").Body(), ""},
+	} {
+		if got := attempt(chat, true, http.Header{"Content-Type": {c.contentType}}, strings.NewReader(c.body)); got.failed != c.want {
+			t.Errorf("%s %.40q: got %q", c.contentType, c.body, got.failed)
+		}
+	}
+}
+
+func TestWholeVerdicts(t *testing.T) {
+	spent := `{"choices":[{"message":{"content":null,"reasoning_content":"hm"},"finish_reason":"length"}],` +
+		`"usage":{"completion_tokens":100,"completion_tokens_details":{"reasoning_tokens":90}}}`
+	for _, c := range []struct {
+		protocol script.Protocol
+		body     string
+		want     failure.Reason
+		fields   []string
+	}{
+		{chat, "\n\n" + chat.Whole("hi"), "", nil},
+		{chat, chat.Whole(""), "", []string{afterTool}},
+		{chat, spent, "", []string{`"max_tokens":255`}},
+		{chat, strings.Replace(spent, ":90", ":89", 1), "", nil},
+		{chat, spent, failure.ReasoningExhausted, []string{`"max_completion_tokens":256`}},
+		{chat, spent, failure.ReasoningExhausted, nil},
+		{chat, chat.Whole(""), failure.EmptyOutput, nil},
+		{chat, `{"choices":[]}`, failure.EmptyOutput, nil},
+		{chat, `{"choices":[{"message":{"content":"hal"},"finish_reason":"error"}]}`, failure.UpstreamError, nil},
+		{chat, `[{"error":{"code":429}}]`, failure.RateLimited, nil},
+		{chat, chat.Whole("hi")[:80], failure.InvalidResponse, nil},
+		{chat, chat.Answer(true, "hi").Body(), failure.InvalidResponse, nil},
+		{chat, strings.Repeat("[", 30<<20), failure.InvalidResponse, nil},
+		{responses, responses.Whole("hi"), "", nil},
+		{responses, script.Response("queued", ""), "", []string{`"background":true`}},
+		{responses, script.Response("in_progress", `{"type":"function_call"}`), "missing_terminal_event", nil},
+		{responses, script.Response("incomplete", `{"type":"function_call"}`, `"incomplete_details":{"reason":"adapter_eof"}`), "adapter_eof", nil},
+		{responses, script.Response("failed", ""), failure.UpstreamError, nil},
+		{responses, responses.Whole(""), failure.EmptyOutput, nil},
+		{responses, chat.Whole("hi"), failure.InvalidResponse, nil},
+		{messages, `{"type":"message","content":[],"stop_reason":"refusal"}`, "", nil},
+		{messages, messages.Whole(""), failure.EmptyOutput, nil},
+		{messages, `{"type":"error","error":{"type":"overloaded_error"}}`, failure.UpstreamError, nil},
+	} {
+		got := attempt(c.protocol, false, nil, strings.NewReader(c.body), c.fields...)
+		if got.failed != c.want || c.want == "" && got.sent != c.body {
+			t.Errorf("%s %.100s: got %q, want %q", c.protocol, c.body, got.failed, c.want)
+		}
+	}
+}
+
+func TestUsageIsReadInEveryForm(t *testing.T) {
+	want := protocol.Usage{Input: script.InputTokens, Output: script.OutputTokens}
+	for _, p := range script.Protocols {
+		for _, stream := range []bool{true, false} {
+			for _, text := range []string{"an answer", ""} {
+				if got := attempt(p, stream, nil, strings.NewReader(p.Answer(stream, text).Body())); got.usage != want {
+					t.Errorf("%s, stream %v, %q: got %+v", p, stream, text, got.usage)
+				}
+			}
+		}
+	}
+	cached := `{"content":[{"type":"tool_use"}],"usage":{"input_tokens":1,"cache_read_input_tokens":20,"cache_creation_input_tokens":300}}`
+	if got := attempt(messages, false, nil, strings.NewReader(cached)); got.usage != (protocol.Usage{Input: 321, Cached: 20}) {
+		t.Errorf("cached: got %+v", got.usage)
+	}
+}
+
+func TestCompressedRepliesAreRelayedDecoded(t *testing.T) {
+	header := http.Header{"Content-Encoding": {"gzip"}}
+	for _, stream := range []bool{true, false} {
+		body := chat.Answer(stream, "hi").Body()
+		var packed bytes.Buffer
+		w := gzip.NewWriter(&packed)
+		if _, err := io.WriteString(w, body); err != nil || w.Close() != nil {
+			t.Fatal(err)
+		}
+		if got := attempt(chat, stream, header, &packed); got.sent != body {
+			t.Errorf("got %+v", got)
+		}
+		if got := attempt(chat, stream, header, strings.NewReader(body)); got.failed != failure.InvalidResponse {
+			t.Errorf("not really gzip: got %+v", got)
+		}
+	}
+}
