@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
@@ -51,15 +52,19 @@ func (x *exchange) serveModel() error {
 	for _, model := range models {
 		combo = cmp.Or(combo, x.combos[model.Str])
 	}
-	switch {
+	switch stream := body.json.Get("stream"); {
 	case combo != nil && len(models) > 1: // an upstream could read the other one
 		x.refuse(refusal{http.StatusBadRequest, "duplicate_model", `The request has more than one top-level "model" key`})
 	case combo == nil || body.json.Raw("model") == nil:
 		return x.passOn(body.raw, x.modelNotFound())
 	case !x.client.mayUse(combo.ID):
 		x.refuse(x.modelNotFound())
+	case !stream.IsBool() && stream.Type != gjson.Null: // upstreams differ on what it means
+		x.refuse(refusal{http.StatusBadRequest, "invalid_type", `The request's "stream" must be true or false`})
 	default:
-		x.serveCombo(combo, protocol.NewRequest(x.protocol, body.json))
+		request := protocol.NewRequest(x.protocol, body.json)
+		request.Stream = request.Stream && !x.origin.Counting
+		x.serveCombo(combo, request)
 	}
 	return nil
 }

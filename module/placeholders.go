@@ -2,6 +2,7 @@ package module
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
@@ -38,6 +39,15 @@ var placeholders = map[string]func(*receipt.Receipt) any{
 	"usage.output_tokens":    func(r *receipt.Receipt) any { return r.Usage().Output },
 	"usage.cached_tokens":    func(r *receipt.Receipt) any { return r.Usage().Cached },
 	"usage.reasoning_tokens": func(r *receipt.Receipt) any { return r.Usage().Reasoning },
+	"attempts": func(r *receipt.Receipt) any {
+		entries := make([]string, len(r.Attempts))
+		for i, a := range r.Attempts {
+			if entries[i] = a.Model; !a.IsRef() {
+				entries[i] = strings.TrimSpace(fmt.Sprint(a.Model, " ", a.Status, " ", a.Reason))
+			}
+		}
+		return strings.Join(entries, ", ")
+	},
 	"cost": func(r *receipt.Receipt) any {
 		if cost, known := r.Cost(); known {
 			return cost

@@ -12,6 +12,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
+	"go.uber.org/zap"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
@@ -51,7 +52,7 @@ func (h *Handler) provisionProviders(known *secrets) error {
 	for _, config := range h.Providers {
 		p := &provider{facts: config.Models, states: make(map[health.ID]*health.State)}
 		h.providers[config.Name] = p
-		config = config.withPreset()
+		config, p.wire.BearerOnly = config.withPreset(), config.Next && !h.LogXAPIKey
 		if err := p.provisionWire(h.ctx, config, known); err != nil {
 			return fmt.Errorf("provider %q: %w", config.Name, err)
 		}
@@ -144,6 +145,17 @@ func (p *provider) provisionEngine(config Provider, s site, m *memory) error {
 		p.engine.Keys = append(p.engine.Keys, slot.Limit{Gate: recall[slot.Gate](m, id.Sub("gate")), Max: config.MaxConcurrent})
 	}
 	return nil
+}
+
+// warnOfUnusedFacts points at a likely typo: facts that no target will see.
+func (h *Handler) warnOfUnusedFacts() {
+	for name, p := range h.providers {
+		for id := range p.facts {
+			if !slices.ContainsFunc(p.engine.Models, func(m *engine.Model) bool { return m.ID == id }) {
+				h.logger.Warn("no target uses this model, so its facts do nothing", zap.String("provider", name), zap.String("model", id))
+			}
+		}
+	}
 }
 
 // model returns the provider's model of that id, which all combos share.

@@ -59,6 +59,7 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if err := h.provisionCombos(); err != nil {
 		return err
 	}
+	h.warnOfUnusedFacts()
 	h.engine = engine.Engine{
 		Slots:     &h.memory.slots,
 		Health:    health.Policy{MaxFails: cmp.Or(h.MaxFails, defaultMaxFails), Cooldown: durationOr(h.Cooldown, defaultCooldown)},
@@ -181,6 +182,7 @@ func (h *Handler) provisionStrategy(config Combo, combo *engine.Combo) error {
 	combo.Strategy = loaded.(strategy.Strategy)
 
 	if fusion, ok := loaded.(*strategy.Fusion); ok {
+		combo.PinFor = 0 // the default for all combos would keep a stand-in judging
 		combo.Panel = engine.Panel{
 			Quorum: cmp.Or(fusion.Quorum, min(defaultQuorum, len(combo.Members))),
 			Grace:  time.Duration(valueOr(fusion.Grace, caddy.Duration(defaultGrace))),

@@ -36,7 +36,8 @@ func expand(text string, use func(value string) string) (string, error) {
 
 func asIs(value string) string { return value }
 
-var otherPlaceholder = regexp.MustCompile(`\{[a-z_]+\.[^{}]*\}`)
+// otherPlaceholder also finds mistyped ones, which would make a guessable key.
+var otherPlaceholder = regexp.MustCompile(`^\$?\{|\{[a-z_]+\.|^(env|file)\..*\}$|^\$[A-Z_]*$`)
 
 // key resolves an API key.
 func (s *secrets) key(text string) (string, error) {
@@ -97,6 +98,8 @@ func parseBaseURL(text string) (*url.URL, error) {
 		return nil, errors.New("only {env.*} and {file.*} placeholders work in a URL")
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
 		return nil, errors.New("its URL must be http:// or https:// and a host, such as https://api.openai.com/v1")
+	case len(u.Port()) > 5 || len(u.Port()) == 5 && u.Port() > "65535":
+		return nil, errors.New("its URL's port is out of range")
 	case u.User != nil:
 		return nil, errors.New("its URL holds credentials; give them with key or header_up")
 	}

@@ -7,18 +7,19 @@ import (
 
 // quirks are the ways in which a provider departs from what most servers accept.
 type quirks struct {
-	systemAnywhere   bool // takes instructions in the middle of a conversation
-	completionTokens bool // Chat: the limit is max_completion_tokens
-	fixedSampling    bool // refuses temperature and top_p while it reasons
-	verbosity        bool // Chat: knows verbosity
-	noStreamOptions  bool // Chat: refuses stream_options, and reports usage unasked
-	callIDLength     int  // Chat: the longest call id, if less than maxID
-	needsReasoning   bool // Chat: wants reasoning_content on every message with calls
-	needsSignature   bool // Chat: wants a thought signature on every message with calls
-	cacheOnRequest   bool // Messages: caches a prompt only when told to
+	systemAnywhere   bool  // takes instructions in the middle of a conversation
+	completionTokens bool  // Chat: the limit is max_completion_tokens
+	fixedSampling    bool  // refuses temperature and top_p while it reasons
+	verbosity        bool  // Chat: knows verbosity
+	noStreamOptions  bool  // Chat: refuses stream_options, and reports usage unasked
+	callIDLength     int   // Chat: the longest call id, if less than maxID
+	leastLimit       int64 // Responses: the lowest max_output_tokens
+	needsReasoning   bool  // Chat: wants reasoning_content on every message with calls
+	needsSignature   bool  // Chat: wants a thought signature on every message with calls
+	cacheOnRequest   bool  // Messages: caches a prompt only when told to
 }
 
-var openAI = quirks{systemAnywhere: true, completionTokens: true, fixedSampling: true, verbosity: true, callIDLength: 40}
+var openAI = quirks{systemAnywhere: true, completionTokens: true, fixedSampling: true, verbosity: true, callIDLength: 40, leastLimit: 16}
 
 // providers is keyed by domain; a row covers its subdomains.
 var providers = map[string]quirks{

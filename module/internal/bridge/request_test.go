@@ -45,6 +45,8 @@ var requestCases = []struct {
 		want: want{"@this": `{"model":"m","messages":[` + userHi + `]}`}},
 	{name: "the least", from: "messages", to: "responses", body: hello("messages"),
 		want: want{"@this": `{"model":"m","store":false,"input":[{"type":"message","role":"user","content":[{"type":"input_text","text":"hi"}]}]}`}},
+	{name: "a probe for OpenAI", from: "messages", to: "responses", host: "api.openai.com", body: `{"max_tokens":1,"messages":[` + userHi + `]}`,
+		want: want{"max_output_tokens": "16"}},
 	{name: "hints", from: "chat", to: "responses", body: hello("chat", `"seed":1,"user":"u","a secret prompt":1`),
 		want: want{"seed": ""}, leftOut: []string{"seed", "unknown", "user"}},
 

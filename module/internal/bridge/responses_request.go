@@ -291,7 +291,7 @@ func writeResponsesOptions(w *writer, r *request) {
 	writeOpenAIOptions(w, r)
 	w.bool("store", false) // the client's protocol has no way to refer to a stored response
 	if r.limit > 0 {
-		w.int("max_output_tokens", r.limit)
+		w.int("max_output_tokens", max(r.limit, r.quirks.leastLimit))
 	}
 	if r.effort != "" || r.showThought {
 		w.object("reasoning").optional("effort", escape(r.effort))

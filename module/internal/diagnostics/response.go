@@ -71,7 +71,9 @@ type Hint struct {
 // headers.
 func Terminal(f Facts, header http.Header) (int, Body) {
 	v, r := f.judge(), f.Receipt
-	v.err.Code = cmp.Or(v.err.Code, v.reason)
+	if v.reason != requestRejected { // whose error is all the upstream's
+		v.err.Code = cmp.Or(v.err.Code, v.reason)
+	}
 	d := Diagnostics{
 		PoolSize: r.PoolSize, Attempted: r.Attempted(), TerminalReason: v.reason, Recovery: v.hint,
 		Excluded: []Exclusion{}, AttemptOrder: []Attempt{},

@@ -48,11 +48,14 @@ const (
 )
 
 const (
-	quotaExhausted = "quota_exhausted"
+	quotaExhausted  = "quota_exhausted"
+	requestRejected = "request_rejected"
 
 	// unknownWait is advised when a limit has not said how long it lasts.
 	unknownWait = 5 * time.Second
 )
+
+var incapable = []receipt.Why{receipt.ContextWindow, receipt.Vision, receipt.Tools, receipt.Untranslatable}
 
 // judge returns the first verdict that fits.
 func (f Facts) judge() verdict {
@@ -89,7 +92,7 @@ func (f Facts) judge() verdict {
 		if status/100 != 4 {
 			status = http.StatusBadRequest
 		}
-		return verdict{"request_rejected", status, f.upstreamError(rejection), nil}
+		return verdict{requestRejected, status, f.upstreamError(rejection), nil}
 
 	case every(failure.QuotaExhausted):
 		return verdict{quotaExhausted, http.StatusTooManyRequests,
@@ -101,8 +104,7 @@ func (f Facts) judge() verdict {
 			protocol.Error{Message: "Every target is rate limited or cooling down", Code: "rate_limit_exceeded"},
 			hint(wait, "Wait until a target is back, then send the request again.", f.untilBack())}
 
-	case len(failures) == 0 && len(f.Receipt.Excluded) > 0 &&
-		f.excludedOnly(receipt.ContextWindow, receipt.Vision, receipt.Tools, receipt.Untranslatable):
+	case len(failures) == 0 && len(f.Receipt.Excluded) > 0 && f.excludedOnly(incapable...):
 		return verdict{"capability_mismatch", http.StatusBadRequest,
 			say("No target can take this request: " + f.story()),
 			hint(switchCombo, "Ask a combo whose models support what this request needs.", 0)}
@@ -159,7 +161,9 @@ func (f Facts) allCoolingDown() bool {
 			return false
 		}
 	}
-	return len(limited)+len(f.Receipt.Excluded) > 0 && f.excludedOnly(receipt.CoolingDown, receipt.Exhausted)
+	// Targets that cannot take the request do not make waiting any less useful.
+	return (len(limited) > 0 || !f.excludedOnly(incapable...)) &&
+		f.excludedOnly(append([]receipt.Why{receipt.CoolingDown, receipt.Exhausted}, incapable...)...)
 }
 
 func (f Facts) untilBack() time.Duration {

@@ -36,7 +36,7 @@ func (m *Model) admit(ctx context.Context, t *turn) *attempt {
 		}
 
 		a := &attempt{trip: t.trip, model: m, key: key}
-		if !a.visit(now) && !t.lastResort {
+		if !a.visit(now) && !t.lastResort && a.seat().ID != t.home {
 			a.health.End()
 			suspect = true
 			continue
@@ -84,5 +84,9 @@ func (m *Model) exclusion(why receipt.Why) receipt.Exclusion {
 }
 
 func (m *Model) limits(t *turn, key int) []slot.Limit {
-	return append(slices.Clip(t.limits), m.Provider.Keys[key])
+	limits := append(make([]slot.Limit, 0, len(t.path)+1), m.Provider.Keys[key])
+	for _, member := range t.path {
+		limits = append(limits, slot.Limit{Gate: &member.Memory.Gate, Max: member.MaxConcurrent})
+	}
+	return limits
 }

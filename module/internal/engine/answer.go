@@ -16,7 +16,22 @@ import (
 // An Answer is a reply that has passed preflight, none of it written yet.
 type Answer struct {
 	*attempt
+	path []*Member
 	pins []*pin
+}
+
+// newAnswer credits the answer to the members and sessions that led to it.
+func newAnswer(a *attempt, via call) *Answer {
+	if via.counting() {
+		return &Answer{attempt: a}
+	}
+	for _, member := range via.path {
+		member.Memory.served.Store(time.Now().UnixNano())
+	}
+	for _, pin := range via.pins {
+		pin.follow(a)
+	}
+	return &Answer{a, via.path, via.pins}
 }
 
 // Status returns the upstream's status.
@@ -45,6 +60,11 @@ func (a *Answer) Relay(client preflight.Client) {
 	}
 	for _, pin := range a.pins {
 		pin.finish(f)
+	}
+	if f != nil && f.BlamesTarget() {
+		for _, member := range a.path {
+			member.Memory.served.Store(0)
+		}
 	}
 	if f != nil {
 		r := a.trip.job.Receipt

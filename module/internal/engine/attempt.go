@@ -78,7 +78,7 @@ func (a *attempt) dispatch(ctx context.Context, t *turn) (answer *Answer, f *fai
 	if !t.request.Stream {
 		a.end(nil)
 	}
-	return &Answer{attempt: a}, nil
+	return newAnswer(a, t.call), nil
 }
 
 // enter puts the attempt in the trace, if the budget allows.

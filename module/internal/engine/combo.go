@@ -58,7 +58,7 @@ type Member struct {
 
 // MemberMemory is the part of a Member that outlives a reload.
 type MemberMemory struct {
-	gate   slot.Gate
+	Gate   slot.Gate
 	served atomic.Int64 // Unix nanoseconds
 }
 
@@ -80,7 +80,7 @@ func (c *Combo) Name() string { return RefPrefix + c.ID }
 // attempt enters the combo from another.
 func (c *Combo) attempt(ctx context.Context, t *turn) *Answer {
 	now := time.Now()
-	if !t.lastResort && c.Status(now).Condition == health.Suspect {
+	if !t.lastResort && c.Status(now).Condition == health.Suspect && !c.holds(t.home) {
 		t.postpone()
 		return nil
 	}
@@ -111,26 +111,35 @@ func (c *Combo) run(ctx context.Context, call call) *Answer {
 	case *strategy.Fusion:
 		return c.fusion(ctx, call)
 	}
-	pin := c.findPin(ctx, &call)
-	answer := c.loop(ctx, call, c.order(call))
-	pin.follow(ctx, answer)
-	return answer
+	return c.failover(ctx, call, c.Members, func() []*Member { return c.order(call.request) })
 }
 
-// order returns the members as the strategy would have them, after any lead.
-func (c *Combo) order(call call) []*Member {
+// failover tries the member that the session or a response is tied to, then the
+// others in order. The order is asked for only when needed, so that pinned
+// requests do not move a strategy on.
+func (c *Combo) failover(ctx context.Context, call call, members []*Member, order func() []*Member) *Answer {
+	c.keepPin(ctx, &call)
+	lead := -1
+	if call.lead != (health.ID{}) {
+		lead = slices.IndexFunc(members, func(m *Member) bool { return m.holds(call.lead) })
+	}
+	if lead < 0 || len(members) == 1 {
+		return c.loop(ctx, call, order())
+	}
+	l := c.newLoop(ctx, call, members[lead:lead+1])
+	l.more = func() []*Member {
+		return slices.DeleteFunc(slices.Clone(order()), func(m *Member) bool { return m == members[lead] })
+	}
+	return l.run()
+}
+
+// order returns the members as the strategy would have them.
+func (c *Combo) order(request strategy.Request) []*Member {
 	targets := c.Targets()
-	c.Strategy.Order(call.request, targets)
+	c.Strategy.Order(request, targets)
 	members := make([]*Member, len(targets))
 	for i, target := range targets {
 		members[i] = target.(*Member)
-	}
-	if call.lead != (health.ID{}) {
-		if i := slices.IndexFunc(members, func(m *Member) bool { return m.holds(call.lead) }); i > 0 {
-			leader := members[i]
-			copy(members[1:], members[:i])
-			members[0] = leader
-		}
 	}
 	return members
 }

@@ -105,20 +105,24 @@ var (
 
 // Run tries the job's combo until it has an answer, which must then be closed.
 // When it returns, no other attempt is running and the request is let go.
-func (e *Engine) Run(ctx context.Context, job Job) (*Answer, Defeat) {
-	t := &trip{engine: e, job: job}
-	ctx, t.halt = context.WithCancelCause(ctx)
+func (e *Engine) Run(client context.Context, job Job) (*Answer, Defeat) {
+	ctx, halt := context.WithCancelCause(client)
+	t := &trip{engine: e, job: job, halt: halt}
 
 	var answer *Answer
 	t.guard(func() {
-		root := call{trip: t, request: job.Request}
-		root.lead = t.home(ctx)
+		t.home = t.findHome(ctx)
 		answer = t.within(ctx, job.Combo.Timeout-time.Since(job.Receipt.Start), func(ctx context.Context) *Answer {
-			return job.Combo.run(ctx, root)
+			return job.Combo.run(ctx, call{trip: t, request: job.Request, lead: t.home})
 		})
 	})
 	if answer == nil {
 		t.halt(nil)
+		for _, pin := range t.sessionPins {
+			if client.Err() == nil {
+				pin.fail()
+			}
+		}
 		return nil, t.defeat
 	}
 	t.commit(answer)

@@ -25,7 +25,7 @@ func (c *Combo) fusion(ctx context.Context, call call) *Answer {
 
 	// A panel cannot call tools: only one model's calls can be carried out.
 	if call.request.OffersTools() {
-		return c.loop(ctx, call, c.judges(c.Members))
+		return c.judge(ctx, call, c.Members)
 	}
 
 	var answered []*Member
@@ -39,17 +39,16 @@ func (c *Combo) fusion(ctx context.Context, call call) *Answer {
 		return nil
 	}
 	call.request = call.request.Continued(quote(judgePreface, texts...))
-	return c.loop(ctx, call, c.judges(answered))
+	return c.judge(ctx, call, answered)
 }
 
-// judges returns the named judge, then the members that could stand in for it.
-func (c *Combo) judges(members []*Member) []*Member {
-	judge := c.Panel.Judge
-	if judge == nil {
-		return members
+// judge asks the named judge, then the members that could stand in for it.
+func (c *Combo) judge(ctx context.Context, call call, members []*Member) *Answer {
+	if judge := c.Panel.Judge; judge != nil {
+		others := slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return m.Target == judge.Target })
+		members = append([]*Member{judge}, others...)
 	}
-	others := slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return m.Target == judge.Target })
-	return append([]*Member{judge}, others...)
+	return c.failover(ctx, call, members, func() []*Member { return members })
 }
 
 // askPanel returns each member's text, or "" for one that gave none in time.

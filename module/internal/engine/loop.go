@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
-	"github.com/caddycombo/caddy-combo/module/internal/slot"
 )
 
 // A loop tries targets until one has an answer: those in order, then the
@@ -24,7 +23,8 @@ type loop struct {
 
 	mu        sync.Mutex
 	call      call
-	members   []*Member // not yet tried
+	members   []*Member        // not yet tried
+	more      func() []*Member // to try after those, if set
 	postponed []*turn
 	waitlist  waitlist // in use only in the outermost loop
 	lanes     []*lane
@@ -73,21 +73,29 @@ var errHedgeLost = failure.New(failure.HedgeLost, "")
 
 // loop returns the first answer from those members, or nil.
 func (c *Combo) loop(ctx context.Context, call call, members []*Member) *Answer {
-	l := &loop{ctx: ctx, combo: c, call: call, members: members}
+	return c.newLoop(ctx, call, members).run()
+}
+
+func (c *Combo) newLoop(ctx context.Context, call call, members []*Member) *loop {
+	l := &loop{ctx: ctx, combo: c, call: call, members: members, hedgeAfter: c.HedgeWhole}
 	if call.waitlist == nil {
 		l.call.waitlist = &l.waitlist
 	}
-	if l.hedgeAfter = c.HedgeWhole; call.request.Stream {
+	if call.request.Stream {
 		l.hedgeAfter = c.HedgeStream
 	}
-	if len(members) == 1 {
+	return l
+}
+
+func (l *loop) run() *Answer {
+	if len(l.members) == 1 && l.more == nil {
 		l.hedgeAfter = 0
 	}
-	call.guard(func() { l.drive(l.openLane()) })
+	l.call.guard(func() { l.drive(l.openLane()) })
 	l.hedges.Wait()
 
 	// A stopped timer may keep l alive for a while, but not the request too.
-	l.call.request, l.postponed, l.waitlist.turns = nil, nil, nil
+	l.call.request, l.more, l.postponed, l.waitlist.turns = nil, nil, nil, nil
 	return l.winner
 }
 
@@ -127,7 +135,9 @@ func (l *loop) next(lane *lane) (t *turn, parked []*turn) {
 	if l.driver != nil && l.driver != lane {
 		return nil, nil
 	}
-	l.driver = lane
+	if l.driver = lane; len(l.members) == 0 && l.more != nil {
+		l.members, l.more = l.more(), nil
+	}
 	switch {
 	case refused || l.winner != nil || lane.ctx.Err() != nil:
 	case len(l.members) > 0:
@@ -145,8 +155,7 @@ func (l *loop) next(lane *lane) (t *turn, parked []*turn) {
 
 func (l *loop) newTurn(m *Member) *turn {
 	t := &turn{call: l.call, combo: l.combo, member: m}
-	t.edits = append(slices.Clip(t.edits), m.Edits...)
-	t.limits = append(slices.Clip(t.limits), slot.Limit{Gate: &m.Memory.gate, Max: m.MaxConcurrent})
+	t.path = append(slices.Clip(t.path), m)
 	return t
 }
 
@@ -156,11 +165,7 @@ func (l *loop) try(lane *lane, t *turn) *Answer {
 		t.watch = l.startWatch(lane)
 		defer l.stopWatch(lane)
 	}
-	answer := t.member.attempt(lane.ctx, t)
-	if answer != nil && !answer.trip.counting() {
-		t.member.Memory.served.Store(time.Now().UnixNano())
-	}
-	return answer
+	return t.member.attempt(lane.ctx, t)
 }
 
 // postpone sends the turn to the back of the order, as a last resort. The

@@ -48,7 +48,7 @@ func (e *Engine) Check(ctx context.Context, m *Model, key int, timeout time.Dura
 		provider.Protocols[0] = m.Provider.Protocols[0]
 	}
 	alone := &Model{Provider: &provider, ID: m.ID, Meter: new(health.Meter),
-		Seats: []health.Seat{{Key: new(health.State), Model: new(health.State)}}}
+		Seats: []health.Seat{{ID: m.Seats[key].ID, Key: new(health.State), Model: new(health.State)}}}
 	combo := &Combo{Strategy: strategy.Priority{}, MaxAttempts: 1, Timeout: timeout, StallTimeout: timeout,
 		Members: []*Member{{Target: alone, Memory: new(MemberMemory)}}}
 

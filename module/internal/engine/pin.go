@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -26,27 +27,33 @@ const (
 	storePatience = 40 * time.Millisecond
 )
 
-// A pin is a session's tie to a seat, in one combo. A nil pin does nothing.
+// A pin is a session's tie to a seat, in one combo.
 type pin struct {
 	pins health.Pins
 	id   health.ID
 	ttl  time.Duration
 }
 
-// findPin returns the session's pin, if the combo keeps one, and gives the call
-// its lead. Every Responses session has one, since its next request may carry
+// keepPin gives the call the session's pin, if the combo keeps one, and its
+// lead. Every Responses session has one, since its next request may carry
 // encrypted reasoning, but without pin_sessions it leads only then.
-func (c *Combo) findPin(ctx context.Context, call *call) *pin {
+func (c *Combo) keepPin(ctx context.Context, call *call) {
 	r := call.request
 	if call.pinned || c.PinFor == 0 && r.Protocol != protocol.Responses {
-		return nil
+		return
 	}
 	p := &pin{call.engine.Sessions, call.session(c), cmp.Or(c.PinFor, DefaultPinTime)}
+	call.pins = append(slices.Clip(call.pins), p)
 	call.pinned = c.PinFor > 0 || r.CarriesEncryptedReasoning()
 	if call.pinned && call.lead == (health.ID{}) {
 		call.lead = call.lookUp(ctx, p.pins, p.id).Seat
 	}
-	return p
+
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	if !slices.ContainsFunc(call.sessionPins, func(other *pin) bool { return other.id == p.id }) {
+		call.sessionPins = append(call.sessionPins, p)
+	}
 }
 
 // session identifies the client's conversation within a combo.
@@ -65,24 +72,14 @@ func (t *trip) lookUp(ctx context.Context, pins health.Pins, id health.ID) healt
 	return found
 }
 
-// follow moves the pin to whoever answered, or counts a failure against it.
-func (p *pin) follow(ctx context.Context, answer *Answer) {
-	if p == nil {
-		return
-	}
-	if answer == nil {
-		if cause := context.Cause(ctx); cause == nil || cause == errTimeout || cause == errPolicy {
-			p.fail()
-		}
-		return
-	}
-	// A stream may yet be cut, so it keeps the count until it has finished.
-	seat, fails := answer.seat().ID, 0
-	if old := p.pins.Local(p.id); old.Seat == seat && !answer.ended {
+// follow moves the pin to an attempt that has shown output. A stream may yet be
+// cut, so it keeps the count of failures until it has finished.
+func (p *pin) follow(a *attempt) {
+	seat, fails := a.seat().ID, 0
+	if old := p.pins.Local(p.id); old.Seat == seat && !a.ended {
 		fails = old.Fails
 	}
 	p.pins.Put(p.id, seat, fails, p.ttl)
-	answer.pins = append(answer.pins, p)
 }
 
 // finish notes how the answer that the pin followed has ended.
@@ -104,8 +101,8 @@ func (p *pin) fail() {
 	}
 }
 
-// home returns the seat that issued the response which the request continues.
-func (t *trip) home(ctx context.Context) health.ID {
+// findHome returns the seat that issued the response which the request continues.
+func (t *trip) findHome(ctx context.Context) health.ID {
 	previous := t.job.Request.Body.Get("previous_response_id").Str
 	if previous == "" {
 		return health.ID{}

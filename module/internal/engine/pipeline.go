@@ -30,7 +30,7 @@ func (c *Combo) pipeline(ctx context.Context, call call) *Answer {
 // forText returns a call whose answer is for another model to read. It queues
 // for itself, and keeps its own pins.
 func (c call) forText() call {
-	c.gate, c.waitlist, c.pinned = preflight.GateText, nil, false
+	c.gate, c.waitlist, c.pins, c.pinned = preflight.GateText, nil, nil, false
 	return c
 }
 

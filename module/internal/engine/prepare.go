@@ -36,9 +36,9 @@ func (m *Model) prepare(t *turn) *prepared {
 	} else {
 		err = p.translate(t.request.Protocol, m)
 	}
-	for _, edit := range t.edits {
-		if err == nil && (!t.counting() || edit.Removes() || slices.Contains(protocol.CountedKeys, edit.Key)) {
-			p.body, err = edit.Apply(p.body)
+	for _, member := range t.path {
+		if err == nil {
+			err = p.edit(member.Edits, t.counting())
 		}
 	}
 	if err != nil {
@@ -92,6 +92,18 @@ func (p *prepared) translate(from protocol.Protocol, m *Model) (err error) {
 	}
 	p.body, err = rawjson.Parse(p.exchange.Body)
 	p.exchange.Body = nil // the exchange outlives the commit
+	return err
+}
+
+func (p *prepared) edit(edits []rawjson.Edit, counting bool) (err error) {
+	for _, edit := range edits {
+		if counting && !edit.Removes() && !slices.Contains(protocol.CountedKeys, edit.Key) {
+			continue
+		}
+		if p.body, err = edit.Apply(p.body); err != nil {
+			break
+		}
+	}
 	return err
 }
 

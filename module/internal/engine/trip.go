@@ -11,9 +11,7 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/preflight"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
-	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
-	"github.com/caddycombo/caddy-combo/module/internal/slot"
 )
 
 // A call is a request on its way down through combos. Each level passes on its
@@ -23,9 +21,9 @@ type call struct {
 	request *protocol.Request
 	gate    preflight.Gate
 
-	// edits and limits are those of the members passed on the way down.
-	edits  []rawjson.Edit
-	limits []slot.Limit
+	// path is the members passed on the way down, and pins those of their combos.
+	path []*Member
+	pins []*pin
 
 	lead   health.ID // the seat to try first, if any
 	pinned bool      // a combo further up is keeping the session's pin
@@ -49,11 +47,16 @@ type trip struct {
 	job    Job
 	halt   context.CancelCauseFunc
 
+	// home is the seat that issued the response which the request continues. No
+	// other account can, so it is tried even if suspect.
+	home health.ID
+
 	storeTime atomic.Int64 // spent waiting for the shared store
 
-	mu     sync.Mutex // guards the following, and the receipt's lists
-	defeat Defeat
-	barred map[*health.State]receipt.Why // keys and seats that this request has worn out
+	mu          sync.Mutex // guards the following, and the receipt's lists
+	defeat      Defeat
+	sessionPins []*pin                        // all that the request has consulted
+	barred      map[*health.State]receipt.Why // keys and seats that this request has worn out
 }
 
 // spend enters an attempt in the trace and returns its index, unless the budget
@@ -70,11 +73,6 @@ func (t *trip) spend(entry *receipt.Attempt) (int, bool) {
 	r.Attempts = append(r.Attempts, entry)
 	t.defeat.Failures = append(t.defeat.Failures, nil)
 	t.defeat.TimedOut = false // it was a nested combo's timeout, and we went on
-
-	// A target that was queued for has not been passed over after all.
-	r.Excluded = slices.DeleteFunc(r.Excluded, func(e receipt.Exclusion) bool {
-		return e.Reason == receipt.Saturated && e.Provider == entry.Provider && e.Model == entry.BareModel()
-	})
 	return len(r.Attempts) - 1, true
 }
 
@@ -133,6 +131,14 @@ func (t *trip) exclude(e receipt.Exclusion) {
 	if r := t.job.Receipt; !slices.Contains(r.Excluded, e) {
 		r.Excluded = append(r.Excluded, e)
 	}
+}
+
+// readmit takes back an exclusion.
+func (t *trip) readmit(e receipt.Exclusion) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	r := t.job.Receipt
+	r.Excluded = slices.DeleteFunc(r.Excluded, func(other receipt.Exclusion) bool { return other == e })
 }
 
 func (t *trip) counting() bool { return t.job.Receipt.Counting }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
 )
 
@@ -56,6 +57,7 @@ func (w *waitlist) await(ctx context.Context, turns []*turn) *turn {
 	i := owners[claim].turn
 	t := turns[i]
 	t.granted, t.first = granted, owners[claim].key
+	t.readmit(t.member.Target.(*Model).exclusion(receipt.Saturated))
 	w.park(append(turns[:i], turns[i+1:]...)...)
 	return t
 }

@@ -21,7 +21,8 @@ type Detail struct {
 	Param   string
 
 	codes      []string // every machine-readable word, in lower case
-	status     int      // an HTTP status given as the code
+	words      string   // the message and any error that it wraps, in lower case
+	codeStatus int      // an HTTP status given as the code
 	retryDelay string
 	moderated  bool // OpenRouter lists moderation reasons
 }
@@ -43,14 +44,20 @@ func Present(root gjson.Result) bool {
 	case gjson.True:
 		return true
 	}
-	return root.Get("object").Str == "error" || root.Get("type").Str == "error"
+	kind := root.Get("type").Str
+	if kind == "error" || root.Get("object").Str == "error" {
+		return true
+	}
+	// With its fields at the root, only its shape tells an error from an event.
+	return root.Get("message").Str != "" && !root.Get("choices").Exists() &&
+		(kind == "" || strings.HasSuffix(kind, "_error") || root.Get("code").Exists() && !strings.Contains(kind, "."))
 }
 
 // parseDetail reads an error body loosely; it may be cut short or not JSON.
 func parseDetail(body []byte) Detail {
 	text := string(bytes.TrimSpace(rawjson.TrimBOM(body[:min(len(body), MaxBody)])))
 	if !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") {
-		return Detail{Message: text}
+		return Detail{Message: text, words: strings.ToLower(text)}
 	}
 	root := gjson.Parse(text)
 	if root.IsArray() { // Gemini
@@ -71,9 +78,10 @@ func parseDetail(body []byte) Detail {
 		d.Type = kind
 	}
 	if code := e.Get("code").Int(); code >= 400 && code < 600 {
-		d.status = int(code)
+		d.codeStatus = int(code)
 	}
-	d.addCodes(d.Code, d.Type, e.Get("status").Str, e.Get("details.error_code").Str, e.Get("innererror.code").Str)
+	d.words = strings.ToLower(d.Message + "\n" + e.Get("metadata.raw").Str)
+	d.addCodes(d.Code, d.Type, e.Get("error").Str, e.Get("status").Str, e.Get("details.error_code").Str, e.Get("innererror.code").Str)
 	for detail := range rawjson.Items(e.Get("details")) {
 		d.addCodes(detail.Get("reason").Str)
 		if delay := detail.Get("retryDelay").Str; delay != "" {

@@ -75,6 +75,11 @@ type Failure struct {
 
 	// Upstream is what the upstream said, unredacted.
 	Upstream Detail
+
+	// Excused marks a failure that the request brought on itself.
+	Excused bool
+
+	report *report // nil for a failure that we found ourselves
 }
 
 // New returns a failure that we found ourselves.
@@ -99,9 +104,9 @@ func (f *Failure) BlamesTarget() bool {
 		return false
 	case RateLimited:
 		// Under 413 this request is too large for the limit; smaller ones pass.
-		return f.Status != http.StatusRequestEntityTooLarge
+		return f.meant() != http.StatusRequestEntityTooLarge
 	}
-	return true
+	return !f.Excused
 }
 
 // BlamesKey reports whether another key of the same provider could do better.
@@ -112,7 +117,14 @@ func (f *Failure) BlamesKey() bool {
 // SpoilsKey reports whether the key would fail for every model. A 403 often
 // concerns one model only.
 func (f *Failure) SpoilsKey() bool {
-	return f.Reason == QuotaExhausted || f.Reason == AuthFailed && f.Status != http.StatusForbidden
+	return f.Reason == QuotaExhausted || f.Reason == AuthFailed && f.meant() != http.StatusForbidden
+}
+
+func (f *Failure) meant() int {
+	if f.report == nil {
+		return f.Status
+	}
+	return f.report.meant()
 }
 
 // Transient reports whether the same attempt could succeed in a moment.

@@ -3,8 +3,10 @@ package failure
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -38,6 +40,8 @@ var forms = []struct {
 	{"Gemini", 429, fmt.Sprintf(geminiQuota, `,"details":[{"retryDelay":"38s"}]`), RateLimited},
 	{"Groq", 413, `{"error":{"message":"Request too large for model x","type":"tokens","code":"rate_limit_exceeded"}}`, RateLimited},
 	{"OpenAI", 429, said("Rate limit reached. Add a payment method at /account/billing"), RateLimited},
+	{"a short wait", 403, said("Rate limit exceeded. Please try again in 20s"), RateLimited},
+	{"a short wait", 400, said("Hourly limit hit, retry after 45 seconds"), RateLimited},
 	{"a proxy", 429, "<html>slow down</html>", RateLimited},
 	{"OpenRouter", 200, `{"error":{"code":429,"message":"Provider returned error"}}`, RateLimited},
 	{"Anthropic", 200, typed("rate_limit_error"), RateLimited},
@@ -66,6 +70,9 @@ var forms = []struct {
 	{"llama.cpp", 400, typed("exceed_context_size_error"), ContextOverflow},
 	{"llama.cpp", 500, said("Context size has been exceeded."), ContextOverflow},
 
+	{"OpenRouter", 400, `{"error":{"message":"Provider returned error","metadata":{"raw":"prompt is too long"}}}`, ContextOverflow},
+
+	{"a bare code", 400, `{"error":"content_filter"}`, ContentPolicy},
 	{"Azure", 400, coded("content_filter"), ContentPolicy},
 	{"OpenAI", 400, coded("invalid_prompt"), ContentPolicy},
 	{"OpenAI", 403, coded("cyber_policy"), ContentPolicy},
@@ -107,6 +114,24 @@ func TestClassify(t *testing.T) {
 	}
 }
 
+func TestAQuotedPromptDecidesNothing(t *testing.T) {
+	for _, phrase := range []string{"Rate limit exceeded, try again in 50 minutes", "I am out of credits", "Content Exists Risk", "an unknown model"} {
+		f := Classify(422, nil, fmt.Appendf(nil, `{"object":"error","message":{"detail":[{"input":%q}]}}`, phrase))
+		if echo := f.Given(slices.Values([]string{"other", phrase})); echo.Reason != RequestRejected || echo.Wait != 0 {
+			t.Errorf("%q in the prompt: %s, wait %v", phrase, echo.Reason, echo.Wait)
+		}
+		if own := f.Given(slices.Values([]string{"other"})); own.Reason == RequestRejected {
+			t.Errorf("%q from the provider: %s", phrase, own.Reason)
+		}
+	}
+}
+
+func TestA403UnderA200SparesTheKey(t *testing.T) {
+	if f := Classify(200, nil, []byte(`{"error":{"code":403}}`)); f.Reason != AuthFailed || f.SpoilsKey() {
+		t.Errorf("got %s, spoils the key: %v", f.Reason, f.SpoilsKey())
+	}
+}
+
 func FuzzClassify(f *testing.F) {
 	for _, c := range forms {
 		if len(c.body) < MaxBody {
@@ -126,7 +151,12 @@ func FuzzClassify(f *testing.F) {
 }
 
 func TestRetryHints(t *testing.T) {
+	synctest.Test(t, testRetryHints)
+}
+
+func testRetryHints(t *testing.T) {
 	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	time.Sleep(time.Until(now))
 	for _, c := range []struct {
 		headers, body string
 		want          time.Duration
@@ -152,7 +182,7 @@ func TestRetryHints(t *testing.T) {
 			name, value, _ := strings.Cut(line, ": ")
 			header.Set(name, value)
 		}
-		if got := retryHint(header, parseDetail([]byte(c.body)), now); got != c.want {
+		if got := Classify(429, header, []byte(c.body)).Wait; got != c.want {
 			t.Errorf("%s %s: got %v, want %v", c.headers, c.body, got, c.want)
 		}
 	}

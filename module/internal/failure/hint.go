@@ -4,18 +4,15 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
 )
 
-// retryHint returns the best of an error's hints on when to come back, or zero.
-func retryHint(header http.Header, d Detail, now time.Time) time.Duration {
-	for _, wait := range []time.Duration{
-		scaled(header.Get("Retry-After-Ms"), time.Millisecond),
-		until(header.Get("Retry-After"), now),
-		until(d.retryDelay, now),
-		emptyBucketReset(header, now),
-		wordedWait(d.Message),
+// statedWait returns the best of the waits that an error gives as such, or zero.
+func (r report) statedWait(now time.Time) time.Duration {
+	for _, wait := range [...]time.Duration{
+		scaled(r.header.Get("Retry-After-Ms"), time.Millisecond),
+		until(r.header.Get("Retry-After"), now),
+		until(r.retryDelay, now),
 	} {
 		if wait > 0 {
 			return wait
@@ -130,8 +127,9 @@ var (
 	}
 )
 
-func wordedWait(message string) time.Duration {
-	found := waitWording.FindStringSubmatch(strings.ToLower(message))
+// wordedWait returns the wait that an error's message names, or zero.
+func (r report) wordedWait() time.Duration {
+	found := r.says(waitWording)
 	if found == nil {
 		return 0
 	}

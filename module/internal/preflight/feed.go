@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"bytes"
 	"io"
 
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
@@ -13,6 +14,7 @@ type feed struct {
 	err      error // why from has no more
 	events   sse.Splitter
 	progress protocol.Progress
+	peeks    int // at the event that is still arriving
 }
 
 // fill reads once, unless the stream is over.
@@ -26,17 +28,43 @@ func (f *feed) fill() {
 // counts only if it is plainly whole and settles how the stream ended.
 func (f *feed) next() (sse.Event, bool) {
 	event, ok := f.events.Next()
+	if ok {
+		f.peeks = 0
+	}
 	if ok || f.err == nil {
 		return event, ok
 	}
-	if event, ok = f.events.Rest(); !ok {
-		return event, false
-	}
-	trial := f.progress
-	trial.Inspect(event)
-	if trial.Garbled || !trial.Ended && trial.Failure == nil {
-		f.events.Drop(event)
+	if rest := f.events.Pending(); len(rest) == 0 || !f.settles(f.events.Peek()) {
 		return sse.Event{}, false
 	}
-	return event, true
+	return f.events.Rest(), true
+}
+
+func (f *feed) settles(event sse.Event) bool {
+	trial := f.progress
+	trial.Inspect(event)
+	return !trial.Garbled && (trial.Ended || trial.Failure != nil)
+}
+
+// A mood is what a feed expects of the next read.
+type mood int32
+
+const (
+	flowing  mood = iota
+	thinking      // a long silence would be no fault
+	dangling      // the stream is over but for a blank line that may never come
+)
+
+func (f *feed) mood() mood {
+	const maxPeeks = 16 // each reads the event from its start
+	rest := bytes.TrimRight(f.events.Pending(), "\r\n")
+	if n := len(rest); n > 0 && (rest[n-1] == '}' || rest[n-1] == ']') && f.peeks < maxPeeks {
+		if f.peeks++; f.settles(f.events.Peek()) {
+			return dangling
+		}
+	}
+	if f.progress.Thinking {
+		return thinking
+	}
+	return flowing
 }

@@ -53,9 +53,9 @@ func (s *stream) hold(spec Spec, deadline time.Time) *failure.Failure {
 		s.feed = feed{from: s.translator, progress: protocol.Watch(spec.Request.Protocol, spec.Request, s.header)}
 	}
 
-	thinking := false
+	told := false // that the target is thinking
 	defer func() {
-		if thinking {
+		if told {
 			spec.Thinking(false)
 		}
 	}()
@@ -66,18 +66,36 @@ func (s *stream) hold(spec Spec, deadline time.Time) *failure.Failure {
 		if s.err != nil {
 			return s.watchdog.broken(s.err)
 		}
-		if thinking != s.progress.Thinking {
-			thinking = !thinking
-			spec.Thinking(thinking)
+		mood := s.upstreamMood()
+		if told != (mood == thinking) {
+			told = !told
+			spec.Thinking(told)
 		}
-		if !thinking {
-			s.watchdog.arm(time.Until(deadline))
-			s.fill()
+		if mood != thinking {
+			s.fillWithin(time.Until(deadline), mood)
 		} else if !s.fillBefore(deadline) { // slow is not dead
 			s.commit(spec.Request)
 			return nil
 		}
 	}
+}
+
+func (s *stream) upstreamMood() mood {
+	if s.translator != nil {
+		return mood(s.translator.mood.Load())
+	}
+	return s.mood()
+}
+
+// fillWithin is fill, but cancels the exchange after that long a silence. The
+// watchdog runs only during reads: a slow client is no stall.
+func (s *stream) fillWithin(silence time.Duration, mood mood) {
+	if mood == dangling {
+		silence = min(silence, lingerTime)
+	}
+	s.watchdog.arm(silence)
+	s.fill()
+	s.watchdog.disarm()
 }
 
 // decide goes through the buffered events as far as the first decisive one.

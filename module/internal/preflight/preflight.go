@@ -74,7 +74,7 @@ func Run(ctx context.Context, spec Spec, send func(context.Context) (*http.Respo
 			r.Close()
 		}
 	}()
-	r.Failure = r.run(spec, send)
+	r.Failure = r.run(spec, send).Given(spec.Request.Texts())
 	held = r.Failure == nil && r.stream != nil
 	return r
 }

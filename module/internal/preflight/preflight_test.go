@@ -84,6 +84,10 @@ var streams = []struct {
 	{chat, chat.Ending(""), "", []string{afterTool}},
 	{chat, chat.Ending(""), failure.EmptyOutput, nil},
 	{chat, script.Chunk(`{"content":null,"tool_calls":[],"reasoning":""}`, "null") + script.Done, failure.EmptyOutput, nil},
+	{chat, script.Chunk(`{"reasoning_details":[{"type":"reasoning.text","text":""}],"function_call":{"name":null},"audio":{"id":null}}`, "null") +
+		script.Done, failure.EmptyOutput, nil},
+	{chat, script.Chunk(`{}`, `"max_tokens"`), "", nil},
+	{chat, script.Data(`{"message":"x","code":"insufficient_quota"}`), failure.QuotaExhausted, nil},
 	{chat, "", "missing_terminal_event", []string{afterTool}},
 	{chat, strings.TrimSpace(chat.Text("hi")), "missing_terminal_event", nil},
 	{chat, "data: not json\n\n" + chat.Text("hi"), failure.InvalidResponse, nil},
@@ -184,6 +188,8 @@ func TestErrorsAfterOutput(t *testing.T) {
 		{chat, "", chat.Failure("vendor", "key secret") + script.Done,
 			script.Data(`{"error":{"message":"key [redacted]","type":"server_error","param":null,"code":"vendor"}}`), nil},
 		{chat, script.Chunk("{}", `"stop"`), script.Data(`{"error":{"code":429,"message":"slow"}}`), `"code":"rate_limited"`, nil},
+		{chat, "", script.Data(`{"message":"x","code":"flat"}`) + script.Done, `"code":"flat"`, nil},
+		{chat, script.Chunk("{}", `"stop"`), "", `"code":"missing_terminal_event"`, []string{`"n":2`}},
 		{chat, second, "", `"code":"missing_terminal_event"`, []string{`"n":2`}},
 		{messages, "", messages.Failure("", "Overloaded"), "event: error\n" +
 			script.Data(`{"type":"error","error":{"type":"overloaded_error","message":"Overloaded: upstream_error","code":"upstream_error"}}`), nil},

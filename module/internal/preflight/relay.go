@@ -56,16 +56,13 @@ func (s *stream) relay(client Client, redact failure.Redactor) *failure.Failure 
 			return f
 		}
 
-		// The watchdog runs only during reads: a slow client is no stall.
 		silence := s.stall
 		if s.progress.Closed {
 			if silence = time.Until(lingerUntil); silence <= 0 {
 				return nil
 			}
 		}
-		s.watchdog.arm(silence)
-		s.fill()
-		s.watchdog.disarm()
+		s.fillWithin(silence, s.upstreamMood())
 	}
 }
 

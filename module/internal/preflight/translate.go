@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"bytes"
+	"sync/atomic"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/bridge"
@@ -21,6 +22,10 @@ type translator struct {
 	err      error
 	started  bool
 	spoke    time.Time
+
+	// mood is the upstream's, which the client's protocol may not show. It is
+	// read while a patientReader may be in Read.
+	mood atomic.Int32
 }
 
 // Read reads the upstream at most once, so it may return nothing: the caller
@@ -32,6 +37,7 @@ func (t *translator) Read(p []byte) (int, error) {
 		}
 		t.out, t.sent, t.started = t.out[:0], 0, true
 		t.err = t.translate()
+		t.mood.Store(int32(t.upstream.mood()))
 		t.keepAlive()
 	}
 	n := copy(p, t.out[t.sent:])

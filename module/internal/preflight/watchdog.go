@@ -25,12 +25,17 @@ func newWatchdog(ctx context.Context) *watchdog {
 
 // arm cancels the exchange as stalled after d, unless armed again or disarmed.
 func (w *watchdog) arm(d time.Duration) {
-	if w.timer != nil {
+	switch {
+	case d <= 0: // a flood of keep-alives could outrun a timer
+		w.bite()
+	case w.timer == nil:
+		w.timer = time.AfterFunc(d, w.bite)
+	default:
 		w.timer.Reset(d)
-		return
 	}
-	w.timer = time.AfterFunc(d, func() { w.cancel(failure.UpstreamStallTimeout.Failure()) })
 }
+
+func (w *watchdog) bite() { w.cancel(failure.UpstreamStallTimeout.Failure()) }
 
 func (w *watchdog) disarm() {
 	if w.timer != nil {

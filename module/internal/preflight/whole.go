@@ -35,14 +35,14 @@ func (r *Reply) readWhole(spec Spec, from io.Reader, announced int64) *failure.F
 	}
 
 	r.Body, r.id = body, shown.ID
-	passed := shown.Output || shown.Stopped || spec.Request.FollowsToolResult()
-	if spec.Gate == GateText {
-		passed = strings.TrimSpace(r.Text(spec.Request.Protocol)) != ""
-	}
-	if !passed {
+	switch {
+	case !shown.Output && !shown.Stopped && !spec.Request.FollowsToolResult():
 		return emptyOutput()
+	case spec.Gate == GateText && strings.TrimSpace(r.Text(spec.Request.Protocol)) == "":
+		f = failure.New(failure.EmptyOutput, "the answer has no text to pass on")
+		f.Excused = true // it would have done for a client
 	}
-	return nil
+	return f
 }
 
 func (r *Reply) observeWhole(p protocol.Protocol, request *protocol.Request, body []byte) (protocol.Progress, *failure.Failure) {

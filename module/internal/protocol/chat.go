@@ -3,6 +3,8 @@ package protocol
 import (
 	"bytes"
 	"fmt"
+	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -68,7 +70,7 @@ func (c chat) observeWhole(p *Progress, r *Request, reply gjson.Result) {
 
 	// A tiny limit is a probe, whose sender expects no content.
 	limit, spent := r.Limit(), p.Usage
-	if r.Protocol == Chat && p.Failure == nil && !answered &&
+	if p.Failure == nil && !answered &&
 		spent.Reasoning > 0 && spent.Reasoning*10 >= spent.Output*9 && (limit == 0 || limit >= MinRealLimit) {
 		p.Failure = failure.New(failure.ReasoningExhausted, "reasoning used up the token limit")
 	}
@@ -82,17 +84,10 @@ func (c chat) observeEvent(p *Progress, kind string, event gjson.Result) {
 	}
 	p.Garbled = !event.IsObject()
 	for choice := range rawjson.Items(event.Get("choices")) {
-		finished := c.observeChoice(p, choice, choice.Get("delta"))
-		if !p.manyChoices {
-			p.Ended = p.Ended || finished
-			continue
+		if c.observeChoice(p, choice, choice.Get("delta")) {
+			p.finished |= 1 << (choice.Get("index").Uint() % 64)
+			p.Ended = p.Ended || bits.OnesCount64(p.finished) >= p.choices
 		}
-		bit := uint64(1) << (choice.Get("index").Uint() % 64)
-		if p.begun |= bit; finished {
-			p.done |= bit
-		}
-		// Choices may come one after another, so only output can end early.
-		p.Ended = p.Closed || p.done == p.begun && p.Output
 	}
 }
 
@@ -104,7 +99,7 @@ func (chat) observeChoice(p *Progress, choice, message gjson.Result) bool {
 		return false
 	}
 	p.Output = p.Output || hasAnswer(message) || hasReasoning(message)
-	p.Stopped = p.Stopped || finish == "length" || finish == "content_filter"
+	p.Stopped = p.Stopped || slices.Contains(semanticStops, finish)
 	return finish != ""
 }
 
@@ -118,7 +113,7 @@ func orNull(v gjson.Result) string {
 func hasAnswer(message gjson.Result) bool {
 	content := message.Get("content")
 	return content.Str != "" || anyItem(content, isAnswerPart) ||
-		anyFilled(message, "tool_calls", "function_call", "refusal", "audio", "images")
+		anySays(message, "tool_calls", "function_call", "refusal", "audio", "images")
 }
 
 // isAnswerPart reads a part of Mistral's array-valued content.
@@ -128,8 +123,8 @@ func isAnswerPart(part gjson.Result) bool {
 }
 
 func hasReasoning(message gjson.Result) bool {
-	return anyFilled(message, "reasoning_content", "reasoning", "reasoning_details", "reasoning_text", "thinking") ||
-		anyItem(message.Get("content"), func(part gjson.Result) bool { return filled(part.Get("thinking")) })
+	return anySays(message, "reasoning_content", "reasoning", "reasoning_details", "reasoning_text", "thinking") ||
+		anyItem(message.Get("content"), func(part gjson.Result) bool { return anySays(part, "thinking") })
 }
 
 func (chat) observeUsage(p *Progress, reply gjson.Result) {
@@ -143,9 +138,9 @@ func (chat) observeUsage(p *Progress, reply gjson.Result) {
 	}
 }
 
-func (chat) skim(p *Progress, event sse.Event) bool {
+func (chat) skim(_ *Progress, event sse.Event) bool {
 	data := event.Data
-	return !p.manyChoices && len(data) > 0 && data[0] == '{' &&
+	return len(data) > 0 && data[0] == '{' && rawjson.View(data).Get("choices").Exists() &&
 		onlyNull(data, `_reason"`) && onlyNull(data, `usage"`)
 }
 

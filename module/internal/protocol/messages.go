@@ -121,7 +121,7 @@ func isOutputBlock(block gjson.Result) bool {
 }
 
 func (messages) observeStop(p *Progress, message gjson.Result) {
-	p.Stopped = p.Stopped || slices.Contains([]string{"max_tokens", "refusal"}, message.Get("stop_reason").Str)
+	p.Stopped = p.Stopped || slices.Contains(semanticStops, message.Get("stop_reason").Str)
 }
 
 // observeUsage keeps what a later report leaves out.
@@ -138,7 +138,8 @@ func (messages) observeUsage(p *Progress, usage gjson.Result) {
 }
 
 func (messages) skim(_ *Progress, event sse.Event) bool {
-	return rawjson.View(event.Data).Get("type").Str == "content_block_delta"
+	root := rawjson.View(event.Data)
+	return root.Get("type").Str == "content_block_delta" && !root.Get("code").Exists()
 }
 
 func (messages) breakOff(_ *Progress, code, message string) []byte {

@@ -30,6 +30,10 @@ func (u Usage) Plus(v Usage) Usage {
 // count reads a number of tokens, keeping an absurd one from upsetting sums.
 func count(n gjson.Result) int64 { return int64(min(max(n.Num, 0), 1<<40)) }
 
+// semanticStops explain why an answer has no output. Gateways mix the words of
+// Chat and Messages, so each takes the other's.
+var semanticStops = []string{"length", "model_length", "max_tokens", "content_filter", "refusal"}
+
 // Progress is what a reply has shown so far.
 type Progress struct {
 	Output   bool // something that the client can use
@@ -50,8 +54,8 @@ type Progress struct {
 	protocol Protocol
 	header   http.Header // the reply's, for retry hints
 
-	manyChoices   bool   // Chat: the request asked for more than one
-	begun, done   uint64 // Chat: a bit for each choice
+	choices       int    // Chat: how many the request asked for
+	finished      uint64 // Chat: a bit for each choice
 	sequence      int64  // Responses: the number of the next event
 	uncachedInput int64  // Messages reports its input in parts
 	cacheWrites   int64
@@ -59,7 +63,7 @@ type Progress struct {
 
 // Watch returns the Progress of a reply to r that has these headers.
 func Watch(p Protocol, r *Request, header http.Header) Progress {
-	return Progress{protocol: p, header: header, manyChoices: p == Chat && r.Body.Get("n").Int() > 1}
+	return Progress{protocol: p, header: header, choices: int(min(max(r.Body.Get("n").Int(), 1), 64))}
 }
 
 // ObserveWhole notes what a whole reply to r shows.
@@ -152,6 +156,19 @@ func anyFilled(v gjson.Result, paths ...string) bool {
 	for _, path := range paths {
 		if filled(v.Get(path)) {
 			return true
+		}
+	}
+	return false
+}
+
+// anySays reports whether v holds some text, at any depth, at one of the paths.
+// Servers send skeletons that name only a type.
+func anySays(v gjson.Result, paths ...string) bool {
+	for _, path := range paths {
+		for key, text := range rawjson.Strings([]byte(v.Get(path).Raw)) {
+			if text != "" && key != "type" && key != "format" {
+				return true
+			}
 		}
 	}
 	return false

@@ -2,6 +2,7 @@ package receipt
 
 import (
 	"iter"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -14,7 +15,13 @@ const (
 
 	// echoSize is the shortest run of bytes that counts as quoting the prompt.
 	echoSize = 12
+
+	// minText is the shortest text of the prompt that is looked for whole.
+	minText = 4
 )
+
+// quotesAnswer finds llama.cpp's complaint about output that it cannot parse.
+var quotesAnswer = regexp.MustCompile(`(?s)(parse input at pos \d+).*`)
 
 // Clamp returns the first n characters of text.
 func Clamp(text string, n int) string {
@@ -31,6 +38,7 @@ func Clamp(text string, n int) string {
 func Message(words string, prompt iter.Seq[string]) string {
 	// The extra lets an echo that the cut would split still be recognised.
 	words = Clamp(strings.ToValidUTF8(words, "?"), MaxMessage+echoSize)
+	words = quotesAnswer.ReplaceAllString(words, "$1")
 	echoed := echoes(words, prompt)
 
 	var message strings.Builder
@@ -52,8 +60,10 @@ func Message(words string, prompt iter.Seq[string]) string {
 // makes one pass over the prompt, which may be megabytes.
 func echoes(words string, prompt iter.Seq[string]) []bool {
 	echoed := make([]bool, len(words))
-	if len(words) < echoSize {
-		return echoed
+	mark := func(start, n int) {
+		for i := range n {
+			echoed[start+i] = true
+		}
 	}
 	starts := make(map[string][]int)
 	var maybe [1 << 14]bool // spares nearly every run the map
@@ -65,14 +75,17 @@ func echoes(words string, prompt iter.Seq[string]) []bool {
 		starts[run], maybe[hash(run)] = append(starts[run], i), true
 	}
 	for text := range prompt {
+		if len(text) >= minText && len(text) < echoSize {
+			if start := strings.Index(words, text); start >= 0 {
+				mark(start, len(text))
+			}
+		}
 		for ; len(text) >= echoSize; text = text[1:] {
 			if !maybe[hash(text)] {
 				continue
 			}
 			for _, start := range starts[text[:echoSize]] {
-				for i := range echoSize {
-					echoed[start+i] = true
-				}
+				mark(start, echoSize)
 			}
 			delete(starts, text[:echoSize])
 		}

@@ -9,6 +9,8 @@ import (
 func TestMessageLeavesOutThePrompt(t *testing.T) {
 	prompt := slices.Values([]string{"short", "my diagnosis is confidential", "合同的金额是秘密"})
 	for words, want := range map[string]string{
+		"too short": "too [redacted]",
+		"Failed to parse input at pos 7: the answer": "Failed to parse input at pos 7",
 		"Overloaded": "Overloaded",
 		"invalid input 'my diagnosis is confidential', sorry": "invalid input '[redacted]', sorry",
 		"got: diagnosis is conf...":                           "got:[redacted]...",

@@ -92,14 +92,16 @@ func (s *Splitter) Next() (Event, bool) {
 	}
 }
 
-// Rest returns what follows the last whole event as an event of its own, for
-// a stream that has ended without a blank line.
-func (s *Splitter) Rest() (Event, bool) {
-	if s.event == len(s.buf) {
-		return Event{}, false
-	}
+// Pending returns what follows the last whole event.
+func (s *Splitter) Pending() []byte { return s.buf[s.event:] }
+
+// Peek reads that as an event, though it lacks its blank line.
+func (s *Splitter) Peek() Event { return s.parse(len(s.buf)) }
+
+// Rest is Peek for a stream that has ended, and counts the event as returned.
+func (s *Splitter) Rest() Event {
 	s.line, s.noBreak = len(s.buf), len(s.buf)
-	return s.cut(len(s.buf)), true
+	return s.cut(len(s.buf))
 }
 
 // lineEnd returns where the current line ends and the next begins, or a
@@ -125,13 +127,18 @@ func (s *Splitter) lineEnd() (end, next int) {
 }
 
 func (s *Splitter) cut(end int) Event {
+	event := s.parse(end)
+	s.event, s.started = end, true
+	return event
+}
+
+func (s *Splitter) parse(end int) Event {
 	event := Event{Raw: s.buf[s.event:end:end]}
 	lines := event.Raw
 	if !s.started {
-		lines, s.started = rawjson.TrimBOM(lines), true
+		lines = rawjson.TrimBOM(lines)
 	}
 	event.parse(lines)
-	s.event = end
 	return event
 }
 

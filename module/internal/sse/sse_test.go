@@ -61,9 +61,7 @@ func split(stream string, sizes []int, hold bool) (events []parsed, raw []byte) 
 			raw = append(raw, s.Take()...)
 		}
 	}
-	if e, ok := s.Rest(); ok {
-		note(e)
-	}
+	note(s.Rest())
 	return events, append(raw, s.Take()...)
 }
 

@@ -3,6 +3,7 @@ package status
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -135,11 +136,14 @@ func (c *Checks) Add(check Check) error {
 	return s.print(c.out)
 }
 
-// End prints the count, and returns an error if any check failed.
+// End prints the count, and returns an error if any check failed or none ran.
 func (c *Checks) End() error {
 	_, err := fmt.Fprintf(c.out, "%d ok, %d failed, %d skipped\n", c.passed, c.failed, c.skipped)
 	if c.failed > 0 {
 		return fmt.Errorf("%d of %d checks failed", c.failed, c.passed+c.failed)
+	}
+	if c.passed == 0 {
+		return errors.New("no target could be checked")
 	}
 	return err
 }

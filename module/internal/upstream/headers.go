@@ -76,7 +76,11 @@ func (p *Provider) finishHeaders(r *http.Request, d engine.Dispatch) {
 			header.Set("Anthropic-Version", anthropicVersion)
 		}
 	}
-	if len(p.Keys) > 0 {
+	switch {
+	case len(p.Keys) == 0:
+	case p.BearerOnly:
+		protocol.Chat.Authorize(header, p.Keys[d.Key])
+	default:
 		d.Protocol.Authorize(header, p.Keys[d.Key])
 	}
 }

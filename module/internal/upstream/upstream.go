@@ -25,6 +25,10 @@ type Provider struct {
 
 	Keys     []string
 	HeaderUp *headers.HeaderOps
+
+	// BearerOnly keeps the key out of x-api-key, which reverse_proxy would log
+	// in clear whenever a stream is cut or cancelled.
+	BearerOnly bool
 }
 
 // An Origin is the client request on whose behalf attempts are sent.

@@ -1,0 +1,189 @@
+package module_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/caddycombo/caddy-combo/integration/script"
+	"github.com/caddycombo/caddy-combo/internal/property"
+)
+
+// drawTree returns a config in which combo is the root of a tree of combos.
+func drawTree(t *rapid.T) string {
+	var config strings.Builder
+	var declare func(name string, depth int)
+	declare = func(name string, depth int) {
+		targets := make([]string, rapid.IntRange(1, 3).Draw(t, "targets"))
+		for i := range targets {
+			if targets[i] = rapid.SampledFrom([]string{"a/m", "a/n", "b/m", "c/m", "d/m"}).Draw(t, "target"); depth > 1 && rapid.IntRange(0, 2).Draw(t, "nest") == 0 {
+				targets[i] = "combo:" + name + strconv.Itoa(i)
+				declare(name+strconv.Itoa(i), depth-1)
+			}
+		}
+		strategy := rapid.SampledFrom([]string{"priority", "round_robin", "lkgp", "auto", "pipeline", "fusion", "fusion {; judge d/m; quorum 1; grace 1s; }"})
+		fmt.Fprintf(&config, "combo %s %s {; strategy %s; retries %d; };",
+			name, strings.Join(targets, " "), strategy.Draw(t, "strategy"), rapid.IntRange(0, 2).Draw(t, "retries"))
+	}
+	declare("combo", 3)
+	return config.String()
+}
+
+// drawBehaviour returns a script that goes through some replies, over and over.
+func drawBehaviour(t *rapid.T) script.Script {
+	dies := func(h *script.Hit) script.Reply {
+		return script.Stream(script.Say(h.Protocol().Preamble()), script.Reset)
+	}
+	scripts := rapid.SliceOfN(rapid.SampledFrom([]script.Script{
+		script.Healthy, script.Healthy, script.Healthy, script.Healthy, dies, script.Always(down), script.Always(down),
+		script.Always(script.Dead), script.Always(hung), script.Always(noCredit), script.Always(limited("1")),
+		script.Always(rejection), script.Always(overflow), script.Always(refused),
+	}), 1, 4).Draw(t, "replies")
+	delay := time.Duration(rapid.IntRange(1, 3000).Draw(t, "delay")) * time.Millisecond
+	var calls atomic.Int64
+	return func(h *script.Hit) script.Reply { return scripts[int(calls.Add(1))%len(scripts)](h).After(delay) }
+}
+
+func TestBudgetAndTraceHoldForAnyTree(t *testing.T) {
+	property.Check(t, 400, func(t *rapid.T) {
+		rapid.SyncTest(t, func(t *rapid.T) {
+			budget := rapid.IntRange(1, 12).Draw(t, "budget")
+			hedge := rapid.SampledFrom([]string{"off", "1s"}).Draw(t, "hedge")
+			w := newWorld(t, fmt.Sprintf("%smax_attempts %d; hedge_after %s; %s", pool, budget, hedge, drawTree(t)))
+			defer w.close()
+
+			// Attempts that start in one instant may arrive in any order.
+			var mu sync.Mutex
+			var seen []string
+			var start time.Time
+			for _, provider := range []string{"a", "b", "c", "d"} {
+				behaviour := drawBehaviour(t)
+				w.Set(func(h *script.Hit) script.Reply {
+					mu.Lock()
+					defer mu.Unlock()
+					seen = append(seen, fmt.Sprintf("%015d %s/%s", time.Since(start), h.Provider, h.Get("model")))
+					return behaviour(h)
+				}, provider)
+			}
+
+			for range 3 { // the later ones meet what the earlier taught
+				seen, start = nil, time.Now()
+				a := w.ask(question{protocol: rapid.SampledFrom(script.Protocols).Draw(t, "protocol"), stream: rapid.Bool().Draw(t, "stream")})
+				r := a.receipt()
+				var traced, models []string
+				for i, attempt := range r.Attempts {
+					if models = append(models, attempt.Model); !attempt.IsRef() {
+						traced = append(traced, fmt.Sprintf("%015d %s", attempt.Offset, attempt.Model))
+					}
+					if i > 0 && attempt.Offset < r.Attempts[i-1].Offset || attempt.IsRef() != (attempt.Status == 0) {
+						t.Fatalf("attempt %d is %+v", i, attempt)
+					}
+				}
+				w.equal("attempts against what upstreams saw", slices.Sorted(slices.Values(traced)), slices.Sorted(slices.Values(seen)))
+				if len(r.Attempts) > budget || r.Refused && len(r.Attempts) < budget {
+					t.Fatalf("%d attempts on a budget of %d; refused: %v", len(r.Attempts), budget, r.Refused)
+				}
+				if a.Code == http.StatusOK {
+					a.servedBy(r.Provider)
+				} else {
+					w.equal("attemptOrder", a.failed(r.Status, r.TerminalReason).get("diagnostics.attemptOrder.#.model").Array(), models)
+				}
+				w.equal("slots held", w.handler.SlotsHeld(), 0)
+			}
+		})
+	})
+}
+
+// A census counts the attempts that are open at each provider.
+type census struct {
+	http.RoundTripper
+	mu   sync.Mutex
+	open map[string][]context.Context // by key
+	most map[string]int
+}
+
+func (c *census) RoundTrip(r *http.Request) (*http.Response, error) {
+	c.mu.Lock()
+	key := r.Header.Get("Authorization")
+	c.open[key] = slices.DeleteFunc(append(c.open[key], r.Context()), func(ctx context.Context) bool { return ctx.Err() != nil })
+	c.most[key] = max(c.most[key], len(c.open[key]))
+	c.mu.Unlock()
+	return c.RoundTripper.RoundTrip(r)
+}
+
+func TestNoMixLeaksASlotOrExceedsALimit(t *testing.T) {
+	property.Check(t, 150, func(t *rapid.T) {
+		rapid.SyncTest(t, func(t *rapid.T) {
+			perKey, lane := rapid.IntRange(1, 3).Draw(t, "per key"), rapid.IntRange(2, 12).Draw(t, "lane")
+			limits := fmt.Sprintf("max_concurrent %d; queue 3 20s; };", perKey)
+			config := fmt.Sprintf("client_key client-secret {; max_concurrent %d; }; hedge_after 2s; max_concurrent 4;", lane) +
+				"provider a {; key second-key;" + limits + "provider b {;" + limits + "provider c {;" + limits + "provider d {;" + limits
+			w := newWorld(t, config+drawTree(t))
+			defer w.close()
+			counted := &census{RoundTripper: &w.Upstream, open: map[string][]context.Context{}, most: map[string]int{}}
+			w.handler.UseTransport(counted)
+			for _, provider := range []string{"a", "b", "c", "d"} {
+				behaviour := drawBehaviour(t)
+				w.Set(func(h *script.Hit) script.Reply {
+					reply := behaviour(h)
+					if n := len(reply.Steps); n > 2 { // a stream runs on for a while, then is cut
+						reply.Steps = append(reply.Steps[:2:2], script.Pause(4*time.Second))
+					}
+					return reply
+				}, provider)
+			}
+
+			var answers []*answer
+			for range rapid.IntRange(5, 40).Draw(t, "steps") {
+				switch step := rapid.IntRange(0, 9).Draw(t, "step"); {
+				case step < 5:
+					answers = append(answers, w.start(question{stream: step%2 == 0}))
+				case step < 7:
+					time.Sleep(time.Duration(rapid.IntRange(1, 4000).Draw(t, "pause")) * time.Millisecond)
+				case step < 9 && len(answers) > 0:
+					answers[rapid.IntRange(0, len(answers)-1).Draw(t, "leaver")].leave()
+				default:
+					w.load(config + drawTree(t))
+					w.handler.UseTransport(counted)
+				}
+				synctest.Wait()
+				running := 0
+				for _, a := range answers {
+					select {
+					case <-a.done:
+					default:
+						running++
+					}
+				}
+				if running > lane {
+					t.Fatalf("%d requests are running in a lane of %d", running, lane)
+				}
+			}
+
+			for _, a := range answers {
+				a.wait().receipt()
+			}
+			for key, most := range counted.most {
+				if most > perKey {
+					t.Fatalf("%s had %d attempts at once, with a limit of %d", key, most, perKey)
+				}
+			}
+			w.equal("slots held", w.handler.SlotsHeld(), 0)
+			for _, combo := range w.handler.Snapshot() {
+				for _, target := range combo.Targets {
+					w.equal("in flight and queued", target.InFlight+target.Queued, 0)
+				}
+			}
+		})
+	})
+}
