@@ -11,11 +11,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	_ "github.com/caddyserver/caddy/v2/modules/standard" // as xcaddy would
+	"github.com/tidwall/gjson"
 
 	_ "github.com/caddycombo/caddy-combo" // the module under test
 )
@@ -62,6 +64,9 @@ type Config struct {
 	Address, Admin string
 	Log            string
 	Global, Site   string // the lines of those blocks
+
+	// Text, if set, is the whole Caddyfile, which must agree with the addresses.
+	Text []byte
 }
 
 // NewConfig returns a config with free addresses, whose files go in dir.
@@ -71,9 +76,13 @@ func NewConfig(dir, site string) Config {
 
 // Caddyfile returns the config's text.
 func (c Config) Caddyfile() []byte {
+	if c.Text != nil {
+		return c.Text
+	}
 	return fmt.Appendf(nil, `{
 	admin %s
 	persist_config off
+	storage file_system %q
 	log {
 		output file %q {
 			roll_disabled
@@ -87,7 +96,23 @@ http://%s {
 	bind 127.0.0.1
 	%s
 }
-`, c.Admin, c.Log, c.Global, c.Address, c.Site)
+`, c.Admin, filepath.Dir(c.Log), c.Log, c.Global, c.Address, c.Site)
+}
+
+// Logged returns what Caddy has logged.
+func (c Config) Logged() string {
+	text, _ := os.ReadFile(c.Log) // there is no file until there is an entry
+	return string(text)
+}
+
+// Entries returns the log's entries that have that message.
+func (c Config) Entries(message string) (entries []gjson.Result) {
+	for line := range strings.Lines(c.Logged()) {
+		if entry := gjson.Parse(line); strings.HasSuffix(line, "\n") && entry.Get("msg").Str == message {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
 }
 
 // A Process is a running Caddy.
