@@ -4,6 +4,7 @@ package rig
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -67,6 +68,9 @@ type Config struct {
 
 	// Text, if set, is the whole Caddyfile, which must agree with the addresses.
 	Text []byte
+
+	// Binary, if set, is a Caddy for Start to run in place of this program.
+	Binary string
 }
 
 // NewConfig returns a config with free addresses, whose files go in dir.
@@ -135,6 +139,7 @@ func Start(c Config, env ...string) (*Process, error) {
 		return nil, err
 	}
 	p.cmd = Command(dir, "run", "--config", p.File)
+	p.cmd.Path = cmp.Or(c.Binary, p.cmd.Path)
 	p.cmd.Env, p.cmd.Stderr = append(p.cmd.Env, env...), &p.stderr
 	if err := p.cmd.Start(); err != nil {
 		return nil, err

@@ -15,10 +15,9 @@ async function refresh() {
 		// Shown below.
 	}
 	if (mine !== latest) return;
-	document.getElementById("stale").hidden = Boolean(page);
-	for (const part of page?.querySelectorAll("[data-live]") ?? []) {
-		document.getElementById(part.id).replaceWith(part);
-	}
+	const parts = page?.querySelectorAll("[data-live]") ?? [];
+	document.getElementById("stale").hidden = parts.length > 0;
+	for (const part of parts) document.getElementById(part.id).replaceWith(part);
 }
 
 async function poll() {
