@@ -149,6 +149,10 @@ func TestHedging(t *testing.T) {
 		w.slow(time.Minute, "a")
 		w.ask(question{}).servedBy("a").went("a/m")
 	})
+	inWorld(t, trio, func(w *world) { // half an error is no ground for a verdict
+		w.reply(script.JSON(400, `{"error":`).Then(script.Hang), "a")
+		w.ask(question{}).servedBy("b").went("a/m:hedge_lost b/m")
+	})
 	inWorld(t, trio, func(w *world) { // a policy refusal stops them all
 		w.reply(hung, "a")
 		w.reply(refused, "b")

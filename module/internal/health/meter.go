@@ -29,7 +29,6 @@ type Meter struct {
 	Down atomic.Bool
 
 	mu       sync.Mutex
-	attempts int64
 	success  average
 	toOutput average
 	quotas   map[ID]quota // by seat
@@ -39,7 +38,6 @@ type Meter struct {
 
 // A Reading is what a Meter shows.
 type Reading struct {
-	Attempts     int64
 	SuccessRate  float64
 	TimeToOutput time.Duration
 	LastAttempt  time.Time
@@ -48,16 +46,15 @@ type Reading struct {
 }
 
 type average struct {
-	value float64
-	at    time.Time
+	value   float64
+	samples float64
+	at      time.Time
 }
 
 func (a *average) add(now time.Time, sample float64) {
-	weight := 1.0
-	if !a.at.IsZero() {
-		weight = max(minWeight, 1-math.Exp2(-float64(now.Sub(a.at))/float64(halfLife)))
-	}
-	a.value, a.at = a.value+weight*(sample-a.value), now
+	a.samples++
+	faded := 1 - math.Exp2(-float64(now.Sub(a.at))/float64(halfLife))
+	a.value, a.at = a.value+max(minWeight, 1/a.samples, faded)*(sample-a.value), now
 }
 
 // Output notes how long an attempt took to show output.
@@ -84,7 +81,6 @@ func (m *Meter) Outcome(now time.Time, answered bool) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.attempts++
 	m.success.add(now, sample)
 }
 
@@ -151,8 +147,8 @@ func (m *Meter) Read() Reading {
 	if len(m.quotas) == 0 {
 		r.Headroom = 1
 	}
-	r.Attempts, r.SuccessRate, r.TimeToOutput = m.attempts, 1, time.Duration(m.toOutput.value)
-	if m.attempts > 0 {
+	r.SuccessRate, r.TimeToOutput = 1, time.Duration(m.toOutput.value)
+	if m.success.samples > 0 {
 		r.SuccessRate = m.success.value
 	}
 	if r.LastAttempt = m.success.at; m.toOutput.at.After(r.LastAttempt) {

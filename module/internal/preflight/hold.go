@@ -44,7 +44,7 @@ func newStream(spec Spec, header http.Header, body io.Reader, w *watchdog) *stre
 }
 
 // hold reads until an event decides the attempt, or the deadline does.
-func (s *stream) hold(spec Spec, deadline time.Time) *failure.Failure {
+func (s *stream) hold(spec Spec, deadline time.Time) (f *failure.Failure) {
 	if f := s.checkForm(); f != nil {
 		return f
 	}
@@ -55,7 +55,7 @@ func (s *stream) hold(spec Spec, deadline time.Time) *failure.Failure {
 
 	told := false // that the target is thinking
 	defer func() {
-		if told {
+		if told && f != nil { // an answer must not be hedged on its way up
 			spec.Thinking(false)
 		}
 	}()
@@ -185,6 +185,9 @@ func (s *stream) checkForm() *failure.Failure {
 	case start[0] == '<':
 	case labelled || strings.IndexByte(":deir", start[0]) >= 0: // a comment, data, event, id or retry
 		return nil
+	}
+	if s.watchdog.calledOff() {
+		return Interrupted(s.watchdog.ctx)
 	}
 	return invalid("the reply to a streamed request is not an event stream")
 }

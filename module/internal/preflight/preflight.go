@@ -93,8 +93,12 @@ func (r *Reply) run(spec Spec, send func(context.Context) (*http.Response, error
 	if r.Status/100 != 2 {
 		r.watchdog.arm(errorTime)
 		var text []byte
-		if body, err := r.decode(); err == nil {
-			text, _ = content.Read(body, -1, failure.MaxBody) // what came is enough
+		body, err := r.decode()
+		if err == nil {
+			text, err = content.Read(body, -1, failure.MaxBody)
+		}
+		if err != nil && r.watchdog.calledOff() { // the part unread might have told another story
+			return Interrupted(r.watchdog.ctx)
 		}
 		return failure.Classify(r.Status, r.Header, text)
 	}

@@ -45,6 +45,9 @@ func (s *stream) relay(client Client, redact failure.Redactor) *failure.Failure 
 			message := cmp.Or(said.Message, f.Note, "the upstream reported an error")
 			events = append(events, s.progress.BreakOff(cmp.Or(said.Code, string(f.Reason)), message)...)
 		}
+		if over {
+			s.watchdog.close() // before the slot goes to another
+		}
 		if !delivered && (over || s.progress.Closed) {
 			client.Ending()
 			lingerUntil = time.Now().Add(lingerTime)

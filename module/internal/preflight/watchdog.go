@@ -56,6 +56,9 @@ func (w *watchdog) blame(f *failure.Failure) *failure.Failure {
 	return Interrupted(w.ctx)
 }
 
+// calledOff reports whether the attempt was cancelled from outside.
+func (w *watchdog) calledOff() bool { return w.ctx.Err() != nil && Interrupted(w.ctx).CalledOff() }
+
 // Interrupted returns the failure of an attempt whose context has ended.
 func Interrupted(ctx context.Context) *failure.Failure {
 	if cause, ok := errors.AsType[*failure.Failure](context.Cause(ctx)); ok {
