@@ -22,6 +22,7 @@ const bodySilence = 8 * time.Second
 // A body is a request's body, whole and within the limit.
 type body struct {
 	raw       []byte // as it came
+	plain     []byte // decompressed, which json refers to
 	json      rawjson.Object
 	malformed error // why there is no json
 }
@@ -44,16 +45,16 @@ func (x *exchange) readBody() (body, *refusal) {
 		return body{}, x.unreadable(err)
 	}
 
-	b, plain := body{raw: raw}, raw
+	b := body{raw: raw, plain: raw}
 	if coding != "" {
-		if plain, err = decompress(coding, raw, x.MaxBody); errors.Is(err, content.ErrTooLarge) {
+		if b.plain, err = decompress(coding, raw, x.MaxBody); errors.Is(err, content.ErrTooLarge) {
 			return body{}, x.unreadable(err)
 		} else if err != nil {
 			b.malformed = fmt.Errorf("it is not valid %s", coding)
 			return b, nil
 		}
 	}
-	b.json, b.malformed = rawjson.Parse(rawjson.TrimBOM(plain))
+	b.json, b.malformed = rawjson.Parse(rawjson.TrimBOM(b.plain))
 	return b, nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/caddycombo/caddy-combo/module/internal/content"
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
@@ -21,8 +22,9 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
 
-// serveCombo answers a request for a combo and writes its receipt.
-func (x *exchange) serveCombo(combo *engine.Combo, request *protocol.Request) {
+// serveCombo answers a request for a combo and writes its receipt. It lets go of
+// the request, and the buffer that holds it, before the answer is written.
+func (x *exchange) serveCombo(combo *engine.Combo, request *protocol.Request, buffer []byte) {
 	ctx := x.origin.Request.Context()
 	r := &receipt.Receipt{
 		Trace:    hex.EncodeToString(binary.BigEndian.AppendUint64(nil, rand.Uint64())),
@@ -53,6 +55,9 @@ func (x *exchange) serveCombo(combo *engine.Combo, request *protocol.Request) {
 		Session: upstream.Session(x.origin.Request.Header),
 		Send:    x.sender(&x.origin),
 	})
+	if x.origin.Sent() {
+		content.Recycle(buffer)
+	}
 	if answer == nil {
 		x.lane.Release()
 		x.fail(diagnostics.Facts{Receipt: r, Defeat: defeat})

@@ -64,7 +64,7 @@ func (x *exchange) serveModel() error {
 	default:
 		request := protocol.NewRequest(x.protocol, body.json)
 		request.Stream = request.Stream && !x.origin.Counting
-		x.serveCombo(combo, request)
+		x.serveCombo(combo, request, body.plain)
 	}
 	return nil
 }

@@ -1,7 +1,10 @@
 package module_test
 
 import (
+	"io"
+	"net/http"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -243,6 +246,28 @@ func TestTheRequestIsHeldOnceAndDroppedAtCommit(t *testing.T) {
 			w.equal("copies after commit", (liveBytes()-before+size/2)/size, 0)
 		})
 	}
+}
+
+// roundTripper is a transport in a function.
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestABodyThatIsStillBeingSentIsNotReused(t *testing.T) {
+	inWorld(t, pair, func(w *world) {
+		var unread []io.Reader
+		w.handler.UseTransport(roundTripper(func(r *http.Request) (*http.Response, error) {
+			unread = append(unread, r.Body)
+			return &http.Response{StatusCode: 200, Body: io.NopCloser(strings.NewReader(chat.Whole("early")))}, nil
+		}))
+		for i := range 20 {
+			w.ask(question{body: chat.Request("combo", false, strconv.Itoa(i))})
+		}
+		for i, r := range unread {
+			body, _ := io.ReadAll(r)
+			w.equal("the body, read late", string(body), chat.Request("m", false, strconv.Itoa(i)))
+		}
+	})
 }
 
 func TestCountTokens(t *testing.T) {

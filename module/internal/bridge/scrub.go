@@ -7,11 +7,14 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+// Sealed reports whether Scrub could find anything in these bytes.
+func Sealed(body []byte) bool { return bytes.Contains(body, []byte(marker)) }
+
 // Scrub removes the reasoning that earlier translated turns left in a request
 // bound for its own protocol, where a provider would reject it as forged. Every
 // other byte stays. If there is none, it returns body itself.
 func Scrub(protocol string, body []byte) []byte {
-	if !bytes.Contains(body, []byte(marker)) {
+	if !Sealed(body) {
 		return body
 	}
 	p, root := protocols[protocol], view(body)

@@ -7,8 +7,9 @@ import (
 )
 
 // marker begins every seal. No JSON encoder escapes any of its characters, so
-// it can be looked for in a request that has not been parsed.
-const marker = "caddy-combo-seal-1."
+// it can be looked for in a request that has not been parsed, and its first is
+// rare enough to make that nearly free.
+const marker = "~caddy-combo-seal-1."
 
 // seal is a piece of reasoning as its upstream wants it back. The client keeps
 // it for us in its own protocol's opaque field, so nothing is stored here. It

@@ -4,8 +4,10 @@ package content
 import (
 	"errors"
 	"io"
+	"math/bits"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -59,20 +61,20 @@ func decodeZstd(r io.Reader) (io.ReadCloser, error) {
 	return decoder.IOReadCloser(), nil
 }
 
+// trusted is the most that is allocated on an announcement alone.
+const trusted = 1 << 20
+
 // Read reads r to its end, or returns the first limit bytes with ErrTooLarge.
 // The announced size, negative if there is none, only saves copying: memory is
 // committed as bytes arrive.
 func Read(r io.Reader, announced, limit int64) ([]byte, error) {
-	const (
-		guess   = 4 << 10
-		trusted = 1 << 20
-	)
+	const guess = 4 << 10
 	size := min(announced, trusted)
 	if announced < 0 {
 		size = guess
 	}
 	// The spare byte lets the last read see the end without growing.
-	buf := make([]byte, 0, min(size, limit)+1)
+	buf := newBuffer(min(size, limit) + 1)
 	for {
 		n, err := r.Read(buf[len(buf):cap(buf)])
 		buf = buf[:len(buf)+n]
@@ -87,7 +89,31 @@ func Read(r io.Reader, announced, limit int64) ([]byte, error) {
 			if size = 2 * have; have <= announced {
 				size = min(4*have, announced)
 			}
-			buf = append(make([]byte, 0, min(size, limit)+1), buf...)
+			full := buf
+			buf = append(newBuffer(min(size, limit)+1), full...)
+			Recycle(full)
 		}
+	}
+}
+
+// pools hold buffers by the power of two that is their size. An agent sends its
+// whole conversation on every turn, which would keep the collector busy.
+var pools [22]sync.Pool
+
+func newBuffer(size int64) []byte {
+	class := bits.Len64(uint64(size - 1))
+	if class >= len(pools) {
+		return make([]byte, 0, size)
+	}
+	if buf, ok := pools[class].Get().(*[]byte); ok {
+		return (*buf)[:0]
+	}
+	return make([]byte, 0, 1<<class)
+}
+
+// Recycle offers what Read returned for reuse. Nothing may refer to it any more.
+func Recycle(buf []byte) {
+	if class := bits.Len(uint(cap(buf) - 1)); class < len(pools) && cap(buf) == 1<<class {
+		pools[class].Put(&buf)
 	}
 }

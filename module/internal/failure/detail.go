@@ -49,8 +49,7 @@ func Present(root gjson.Result) bool {
 		return true
 	}
 	// With its fields at the root, only its shape tells an error from an event.
-	return root.Get("message").Str != "" && !root.Get("choices").Exists() &&
-		(kind == "" || strings.HasSuffix(kind, "_error") || root.Get("code").Exists() && !strings.Contains(kind, "."))
+	return root.Get("message").Str != "" && !root.Get("choices").Exists() && (kind == "" || strings.HasSuffix(kind, "_error"))
 }
 
 // parseDetail reads an error body loosely; it may be cut short or not JSON.

@@ -56,7 +56,7 @@ func (chat) Text(reply gjson.Result) string {
 func (c chat) observeWhole(p *Progress, r *Request, reply gjson.Result) {
 	c.observeUsage(p, reply)
 	choices := reply.Get("choices")
-	if failure.Present(reply) {
+	if failure.Present(reply) || isBareMessage(reply) {
 		p.fail(reply.Raw)
 		return
 	}
@@ -78,7 +78,7 @@ func (c chat) observeWhole(p *Progress, r *Request, reply gjson.Result) {
 
 func (c chat) observeEvent(p *Progress, kind string, event gjson.Result) {
 	c.observeUsage(p, event)
-	if kind == "error" {
+	if kind == "error" || isBareMessage(event) {
 		p.fail(event.Raw)
 		return
 	}
@@ -89,6 +89,11 @@ func (c chat) observeEvent(p *Progress, kind string, event gjson.Result) {
 			p.Ended = p.Ended || bits.OnesCount64(p.finished) >= p.choices
 		}
 	}
+}
+
+// isBareMessage finds an error with its fields at the root, whatever its type.
+func isBareMessage(v gjson.Result) bool {
+	return v.Get("message").Str != "" && !v.Get("choices").Exists()
 }
 
 // observeChoice reports whether the choice has finished.
@@ -140,8 +145,9 @@ func (chat) observeUsage(p *Progress, reply gjson.Result) {
 
 func (chat) skim(_ *Progress, event sse.Event) bool {
 	data := event.Data
-	return len(data) > 0 && data[0] == '{' && rawjson.View(data).Get("choices").Exists() &&
-		onlyNull(data, `_reason"`) && onlyNull(data, `usage"`)
+	// Those are finish_reason, and usage or an error's message, each from a
+	// letter that few others have.
+	return len(data) > 0 && data[0] == '{' && onlyNull(data, `_reason"`) && onlyNull(data, `ge"`)
 }
 
 // onlyNull reports whether every key with that ending has the value null.

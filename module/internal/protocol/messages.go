@@ -138,8 +138,7 @@ func (messages) observeUsage(p *Progress, usage gjson.Result) {
 }
 
 func (messages) skim(_ *Progress, event sse.Event) bool {
-	root := rawjson.View(event.Data)
-	return root.Get("type").Str == "content_block_delta" && !root.Get("code").Exists()
+	return rawjson.View(event.Data).Get("type").Str == "content_block_delta"
 }
 
 func (messages) breakOff(_ *Progress, code, message string) []byte {

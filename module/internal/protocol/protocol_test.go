@@ -52,7 +52,7 @@ func TestShortcutChangesNoVerdict(t *testing.T) {
 		`"usage":{"prompt_tokens":5}`, `"choices":[{"finish_reason":null}]`, `"choices":[{"finish_reason":"stop"}]`,
 		`"choices":[{"finish_reason":null},{"finish_reason": "length"}]`, `"choices":[{"finish\u005freason":"stop"}]`,
 		`"choices":[{"finish_reason":"error"}]`, `"choices":[{"error":{"code":429}}]`, `"response":{"id":"r","usage":{"input_tokens":1}}`,
-		`"message":"flat"`, `"code":"x"`, `"nested":{"choices":[]}`, `"choices":[]`,
+		`"message":"flat"`, `"code":"x"`, `"type":"tokens"`, `"nested":{"choices":[]}`, `"choices":[]`,
 		`"text":"` + strings.Repeat("padding ", 9) + `"`,
 	})
 	event := rapid.Custom(func(t *rapid.T) string {

@@ -159,3 +159,21 @@ func TestStrings(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func BenchmarkScan(b *testing.B) {
+	for name, item := range map[string]string{
+		"code":   `{"role":"user","content":"` + strings.Repeat(`\tif err := s.check(\"name\"); err != nil {\n\t\treturn err\n\t}\n`, 30) + `"}`,
+		"base64": `"` + strings.Repeat("QUJD", 5000) + `"`,
+		"keys":   `{"id":"call_1","type":"function","index":1,"function":{"name":"weather"}}`,
+	} {
+		body := []byte("[" + strings.Repeat(item+",", 400<<10/len(item)) + "1]")
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(body)))
+			for b.Loop() {
+				if !Valid(body) {
+					b.Fatal("invalid")
+				}
+			}
+		})
+	}
+}

@@ -5,10 +5,8 @@ package rawjson
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/bits"
 )
 
 // MaxDepth is the deepest nesting accepted. It is that of encoding/json.
@@ -107,52 +105,6 @@ func keyEnd(b []byte, i int) (end, value int, ok bool) {
 		return end, i, false
 	}
 	return end, skipSpace(b, i+1), true
-}
-
-// stringEnd checks the string that opens at b[i].
-func stringEnd(b []byte, i int) (int, bool) {
-	for i++; ; {
-		i = plainEnd(b, i)
-		switch c := at(b, i); {
-		case c == '"':
-			return i + 1, true
-		case c < ' ':
-			return i, false
-		case c != '\\':
-			i++
-			continue
-		}
-		switch at(b, i+1) {
-		case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
-			i += 2
-		case 'u':
-			for digit := i + 2; digit < i+6; digit++ {
-				if c := at(b, digit); !isDigit(c) && (c|0x20 < 'a' || c|0x20 > 'f') {
-					return digit, false
-				}
-			}
-			i += 6
-		default:
-			return i + 1, false
-		}
-	}
-}
-
-// plainEnd skips, eight at a time, bytes that are not a quote, a backslash or
-// a control character. Prompts are mostly such bytes.
-func plainEnd(b []byte, i int) int {
-	const ones = 0x0101010101010101
-	for ; i+8 <= len(b); i += 8 {
-		word := binary.LittleEndian.Uint64(b[i : i+8])
-		// Subtracting n sets the top bit of a byte below n. Flipping bit 1
-		// moves the quote next to the control characters.
-		quoteOrControl := (word ^ ones*0x02) - ones*0x21
-		backslash := (word ^ ones*'\\') - ones
-		if found := (quoteOrControl | backslash) &^ word & (ones * 0x80); found != 0 {
-			return i + bits.TrailingZeros64(found)/8
-		}
-	}
-	return i
 }
 
 func wordEnd(b []byte, i int, word string) (int, bool) {

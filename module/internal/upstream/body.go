@@ -15,37 +15,55 @@ var errBodyGone = errors.New("the request body is no longer held")
 
 // attachBody makes the request send body without copying it. A response keeps
 // its request alive, so call detach once the body will not be sent again.
-func attachBody(r *http.Request, body rawjson.Object) (detach func()) {
+func (o *Origin) attachBody(r *http.Request, body rawjson.Object) (detach func()) {
 	var held atomic.Pointer[rawjson.Object]
 	held.Store(&body)
-	r.ContentLength = int64(body.Len())
-	r.Body = &bodyReader{pieces: body.Pieces()}
 
 	// The transport starts over if the connection it picked has just closed.
 	r.GetBody = func() (io.ReadCloser, error) {
+		o.readers.Add(1) // first, so that Sent cannot miss a reader in the making
 		if body := held.Load(); body != nil {
-			return &bodyReader{pieces: body.Pieces()}, nil
+			return &bodyReader{pieces: body.Pieces(), readers: &o.readers}, nil
 		}
+		o.readers.Add(-1)
 		return nil, errBodyGone
 	}
+	r.Body, _ = r.GetBody()
+	r.ContentLength = int64(body.Len())
 	return func() { held.Store(nil) }
 }
 
+// Sent reports, once no attempt is being made, whether all have finished with
+// the client's body. An upstream may answer before it has read it all.
+func (o *Origin) Sent() bool { return o.readers.Load() == 0 }
+
 // A bodyReader lets go of each piece as it is read.
 type bodyReader struct {
-	mu     sync.Mutex // a transport may close it during a read
-	pieces net.Buffers
+	mu      sync.Mutex // a transport may close it during a read
+	pieces  net.Buffers
+	readers *atomic.Int32 // nil once it has finished
 }
 
 func (r *bodyReader) Read(p []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.pieces.Read(p)
+	n, err := r.pieces.Read(p)
+	if len(r.pieces) == 0 {
+		r.finish()
+	}
+	return n, err
 }
 
 func (r *bodyReader) Close() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.pieces = nil
+	r.finish()
 	return nil
+}
+
+func (r *bodyReader) finish() {
+	if r.readers != nil {
+		r.readers.Add(-1)
+	}
+	r.pieces, r.readers = nil, nil
 }

@@ -38,7 +38,7 @@ func (p *Provider) sendDown(ctx context.Context, o *Origin, d engine.Dispatch, e
 		delete(r.Header, name)
 	}
 	p.finishHeaders(r, d)
-	defer attachBody(r, d.Body)()
+	defer o.attachBody(r, d.Body)()
 	r.Header.Set("Content-Length", strconv.FormatInt(r.ContentLength, 10))
 	r.TransferEncoding, r.Trailer = nil, nil
 

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -39,6 +40,7 @@ type Origin struct {
 	Counting bool
 
 	handlers sync.WaitGroup
+	readers  atomic.Int32 // of its body, by attempts
 }
 
 // Wait returns once every attempt sent down the chain has come back out of it.
@@ -71,7 +73,7 @@ func (p *Provider) Send(ctx context.Context, o *Origin, d engine.Dispatch) (*htt
 	if p.HeaderUp != nil {
 		applyHeaderUp(p.HeaderUp, r, attemptReplacer(caddy.NewEmptyReplacer(), o, d))
 	}
-	defer attachBody(r, d.Body)()
+	defer o.attachBody(r, d.Body)()
 	return p.Transport.RoundTrip(r)
 }
 
