@@ -91,18 +91,17 @@ func (x *exchange) commit(answer *engine.Answer, r *receipt.Receipt) {
 		header.Set("Content-Type", contentType)
 	}
 	x.w.WriteHeader(answer.Status())
-	answer.Relay(&outlet{x, http.NewResponseController(x.w), r.Stream})
+	answer.Relay(&outlet{x, http.NewResponseController(x.w)})
 }
 
 // An outlet is the client, as an answer's relay sees it.
 type outlet struct {
 	*exchange
 	control *http.ResponseController
-	stream  bool
 }
 
-func (o *outlet) Send(p []byte) error {
-	if _, err := o.w.Write(p); err != nil || !o.stream {
+func (o *outlet) Send(p []byte, last bool) error {
+	if _, err := o.w.Write(p); err != nil || last {
 		return err
 	}
 	return o.control.Flush()

@@ -28,7 +28,7 @@ func workloads() []workload {
 
 // compareCPU prints the gateway's cost of each workload against the proxy's.
 func (b *bench) compareCPU() error {
-	fmt.Printf("\n%-38s %10s %10s %6s %13s %6s %8s\n", "CPU a request", "gateway", "proxy", "ratio", "range", "limit", "latency")
+	fmt.Printf("\n%-38s %10s %10s %6s %13s %6s %8s\n", "CPU a request", "gateway", "proxy", "ratio", "middle half", "limit", "latency")
 	for _, w := range workloads() {
 		if !b.chosen.MatchString(w.name) {
 			continue
@@ -52,7 +52,7 @@ func (b *bench) compareCPU() error {
 			}
 		}
 		fmt.Printf("%-38s %7.0f µs %7.0f µs %5.2fx %5.2f to %4.2f %5.2fx %7.2fx\n", w.name, median(gateway), median(proxy),
-			median(ratios), slices.Min(ratios), slices.Max(ratios), w.limit, median(latencies))
+			median(ratios), quantile(ratios, .25), quantile(ratios, .75), w.limit, median(latencies))
 
 		if *profile != "" {
 			samples, err := b.profile(b.gateway, w, func() error { return nil })

@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	rounds  = flag.Int("rounds", 7, "rounds for each side; the median ratio is reported")
+	rounds  = flag.Int("rounds", 21, "rounds for each side; the median ratio is reported")
 	only    = flag.String("only", "", "run only the workloads that match this regular expression")
 	profile = flag.String("profile", "", "write the gateway's CPU profile of the last workload to this file")
 )
@@ -73,6 +73,8 @@ func run() (err error) {
 	return nil
 }
 
-func median(samples []float64) float64 {
-	return slices.Sorted(slices.Values(samples))[len(samples)/2]
+func median(samples []float64) float64 { return quantile(samples, .5) }
+
+func quantile(samples []float64, q float64) float64 {
+	return slices.Sorted(slices.Values(samples))[int(q*float64(len(samples)))]
 }

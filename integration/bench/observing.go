@@ -13,9 +13,13 @@ import (
 	"github.com/caddycombo/caddy-combo/integration/script"
 )
 
-// observing matches the code that serves operators. It takes in the span
-// exporter whole, although half of the spans are Caddy's own.
-var observing = regexp.MustCompile(`internal/(telemetry|status)\.|prometheus/|batchSpanProcessor\)\.processQueue`)
+var (
+	// observing matches the code that serves operators.
+	observing = regexp.MustCompile(`internal/(telemetry|status)\.|prometheus/`)
+
+	// exporting matches the sending of spans, of which every other one is ours.
+	exporting = regexp.MustCompile(`batchSpanProcessor\)\.processQueue`)
+)
 
 // showObserving prints what metrics, spans and the status page add to a small
 // request. Metrics cannot be turned off, so it goes by a CPU profile.
@@ -61,12 +65,14 @@ func (b *bench) observingShare(site string) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	all := count(parsed)
-	parsed.FilterSamplesByName(observing, nil, nil, nil)
-	return count(parsed) / (all - count(parsed)), nil
+	added := count(parsed, observing) + count(parsed, exporting)/2
+	return added / (count(parsed, nil) - added), nil
 }
 
-func count(p *pprof.Profile) (n float64) {
+// count returns how many samples have a matching function on their stack.
+func count(p *pprof.Profile, focus *regexp.Regexp) (n float64) {
+	p = p.Copy()
+	p.FilterSamplesByName(focus, nil, nil, nil)
 	for _, sample := range p.Sample {
 		n += float64(sample.Value[0])
 	}

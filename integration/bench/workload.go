@@ -36,7 +36,7 @@ func words(n int) string { return strings.TrimSpace(strings.Repeat("token ", n))
 
 func small() workload {
 	return workload{
-		name: "1 KB whole", limit: 1.25, protocol: script.Chat, requests: 6000, clients: 16,
+		name: "1 KB whole", limit: 1.25, protocol: script.Chat, requests: 3000, clients: 16,
 		request: script.Chat.Request("combo", false, words(155)),
 		reply:   script.Chat.Answer(false, words(128)),
 	}
@@ -44,7 +44,7 @@ func small() workload {
 
 func stream(p script.Protocol, events int) workload {
 	return workload{
-		name: fmt.Sprintf("%d events, %s", events, p), limit: 1.25, protocol: p, requests: max(8, 200000/events), clients: 8,
+		name: fmt.Sprintf("%d events, %s", events, p), limit: 1.25, protocol: p, requests: max(8, 100000/events), clients: 8,
 		request: p.Request("combo", true, words(155)),
 		reply:   p.Answer(true, words(events)),
 	}
@@ -53,12 +53,12 @@ func stream(p script.Protocol, events int) workload {
 func agent(p script.Protocol, size int) workload {
 	w := stream(p, 200)
 	w.name, w.limit, w.request = fmt.Sprintf("%d KB agent, %s", size>>10, p), 1.5, conversation(p, size)
-	w.requests = max(8, 200<<20/size)
+	w.requests = max(4, 120<<20/size)
 	return w
 }
 
 func paced() workload {
-	const events = 100
+	const events = 50
 	w := stream(script.Chat, events)
 	w.name, w.limit, w.requests, w.clients = "100 paced streams", 1, 100, 100
 	var steps []script.Step
@@ -72,7 +72,7 @@ func paced() workload {
 func translated(from, to script.Protocol) workload {
 	w := stream(to, 200)
 	w.name, w.limit, w.translated = fmt.Sprintf("200 events, %s from %s", from, to), 4, words(200)
-	w.protocol, w.request, w.requests = from, from.Request("to-"+string(to), true, words(155)), 500
+	w.protocol, w.request, w.requests = from, from.Request("to-"+string(to), true, words(155)), 300
 	return w
 }
 

@@ -28,8 +28,8 @@ const (
 
 type recorder struct{ strings.Builder }
 
-func (r *recorder) Send(p []byte) error { _, err := r.Write(p); return err }
-func (*recorder) Ending()               {}
+func (r *recorder) Send(p []byte, _ bool) error { _, err := r.Write(p); return err }
+func (*recorder) Ending()                       {}
 
 // An outcome is why an attempt failed, or else what its client was sent and why
 // that was cut.
@@ -39,13 +39,17 @@ type outcome struct {
 	usage       protocol.Usage
 }
 
-func attempt(p script.Protocol, stream bool, header http.Header, body io.Reader, fields ...string) (o outcome) {
+func run(p script.Protocol, stream bool, header http.Header, body io.Reader, fields ...string) *Reply {
 	object, _ := rawjson.Parse([]byte(p.Request("m", stream, "q", fields...)))
 	request := protocol.NewRequest(protocol.Named(string(p)), object)
 	spec := Spec{Request: request, Upstream: request.Protocol, Stall: time.Hour, Thinking: func(bool) {}}
-	reply := Run(context.Background(), spec, func(context.Context) (*http.Response, error) {
+	return Run(context.Background(), spec, func(context.Context) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(body), ContentLength: -1}, nil
 	})
+}
+
+func attempt(p script.Protocol, stream bool, header http.Header, body io.Reader, fields ...string) (o outcome) {
+	reply := run(p, stream, header, body, fields...)
 	var client recorder
 	if reply.Failure != nil {
 		o.failed = reply.Failure.Reason
@@ -304,5 +308,26 @@ func TestCompressedRepliesAreRelayedDecoded(t *testing.T) {
 		if got := attempt(chat, stream, header, strings.NewReader(body)); got.failed != failure.InvalidResponse {
 			t.Errorf("not really gzip: got %+v", got)
 		}
+	}
+}
+
+type sink struct{}
+
+func (sink) Send([]byte, bool) error { return nil }
+func (sink) Ending()                 {}
+
+// BenchmarkRelay inspects 200 events, with no network to hide the cost.
+func BenchmarkRelay(b *testing.B) {
+	for _, p := range script.Protocols {
+		body := p.Answer(true, strings.Repeat("token ", 200)).Body()
+		b.Run(string(p), func(b *testing.B) {
+			for b.Loop() {
+				reply := run(p, true, nil, strings.NewReader(body))
+				if reply.Failure != nil || reply.Relay(sink{}, failure.Redactor{}) != nil {
+					b.Fatal("it failed")
+				}
+				reply.Close()
+			}
+		})
 	}
 }

@@ -13,8 +13,8 @@ const lingerTime = time.Second
 
 // A Client is where an answer goes.
 type Client interface {
-	// Send delivers bytes at once.
-	Send([]byte) error
+	// Send delivers bytes at once, or the last as the response ends.
+	Send(p []byte, last bool) error
 
 	// Ending is called before the bytes that end the answer are sent. A client
 	// may ask again the moment it has them, and must find its place free.
@@ -28,7 +28,7 @@ func (r *Reply) Relay(client Client, redact failure.Redactor) *failure.Failure {
 		return r.stream.relay(client, redact)
 	}
 	client.Ending()
-	if client.Send(r.Body) != nil {
+	if client.Send(r.Body, true) != nil {
 		return failure.New(failure.Cancelled, "")
 	}
 	return nil
@@ -52,7 +52,7 @@ func (s *stream) relay(client Client, redact failure.Redactor) *failure.Failure 
 			client.Ending()
 			lingerUntil = time.Now().Add(lingerTime)
 		}
-		if len(events) > 0 && client.Send(events) != nil && !delivered {
+		if len(events) > 0 && client.Send(events, over) != nil && !delivered {
 			return cmp.Or(f, failure.New(failure.Cancelled, ""))
 		}
 		if over {

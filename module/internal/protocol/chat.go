@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"bytes"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
-	"github.com/caddycombo/caddy-combo/module/internal/sse"
 )
 
 // chat is OpenAI's Chat Completions.
@@ -140,27 +138,6 @@ func (chat) observeUsage(p *Progress, reply gjson.Result) {
 			Cached:    count(usage.Get("prompt_tokens_details.cached_tokens")),
 			Reasoning: count(usage.Get("completion_tokens_details.reasoning_tokens")),
 		}
-	}
-}
-
-func (chat) skim(_ *Progress, event sse.Event) bool {
-	data := event.Data
-	// Those are finish_reason, and usage or an error's message, each from a
-	// letter that few others have.
-	return len(data) > 0 && data[0] == '{' && onlyNull(data, `_reason"`) && onlyNull(data, `ge"`)
-}
-
-// onlyNull reports whether every key with that ending has the value null.
-func onlyNull(data []byte, ending string) bool {
-	for {
-		_, after, found := bytes.Cut(data, []byte(ending))
-		if !found {
-			return true
-		}
-		if !bytes.HasPrefix(after, []byte(":null")) && !bytes.HasPrefix(after, []byte(": null")) {
-			return false
-		}
-		data = after
 	}
 }
 

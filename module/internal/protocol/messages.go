@@ -10,7 +10,6 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
-	"github.com/caddycombo/caddy-combo/module/internal/sse"
 )
 
 // messages is Anthropic's Messages.
@@ -135,10 +134,6 @@ func (messages) observeUsage(p *Progress, usage gjson.Result) {
 	update(&p.Usage.Output, "output_tokens")
 	update(&p.Usage.Reasoning, "output_tokens_details.thinking_tokens")
 	p.Usage.Input = p.uncachedInput + p.cacheWrites + p.Usage.Cached
-}
-
-func (messages) skim(_ *Progress, event sse.Event) bool {
-	return rawjson.View(event.Data).Get("type").Str == "content_block_delta"
 }
 
 func (messages) breakOff(_ *Progress, code, message string) []byte {

@@ -79,7 +79,7 @@ func (p *Progress) ObserveWhole(r *Request, body []byte) {
 // Observe notes what an event shows. Once there is output, most events are
 // only more of it, and those are not parsed.
 func (p *Progress) Observe(event sse.Event) {
-	if p.Output && !mayHoldError(event.Raw) && p.protocol.skim(p, event) {
+	if p.Output && p.protocol.skim(p, event) {
 		p.Garbled = false
 		return
 	}
@@ -93,11 +93,6 @@ func (p *Progress) ObserveStrictly(event sse.Event) {
 	} else {
 		p.Inspect(event)
 	}
-}
-
-// mayHoldError errs toward true: any key or word could be spelt with escapes.
-func mayHoldError(raw []byte) bool {
-	return bytes.Contains(raw, []byte("rror")) || bytes.Contains(raw, []byte(`\u00`))
 }
 
 // Inspect is Observe without the shortcut.

@@ -42,7 +42,7 @@ type Protocol interface {
 	observeEvent(p *Progress, kind string, event gjson.Result)
 
 	// skim deals cheaply with an event that can only be more output, and
-	// reports whether it was one. The event is known to hold no error.
+	// reports whether it was one.
 	skim(p *Progress, event sse.Event) bool
 
 	// breakOff returns the events that end a stream in a way that SDKs raise.

@@ -65,6 +65,21 @@ func TestShortcutChangesNoVerdict(t *testing.T) {
 	})
 }
 
+func TestATellingWordIsFoundAtAnyPlace(t *testing.T) {
+	for word, telling := range map[string]bool{
+		"error": true, `\u0065`: true, `"usage":{`: true, `"finish_reason":"`: true, `"message" :`: true,
+		`"usage":null`: false, `"finish_reason": null`: false, "carry a large_rock": false, `\u4e2d`: false,
+	} {
+		for before := range 20 {
+			for after := range 20 {
+				if event := strings.Repeat("r", before) + " " + word + strings.Repeat("x", after); isPlain([]byte(event)) == telling {
+					t.Fatalf("%q: plain is %v", event, telling)
+				}
+			}
+		}
+	}
+}
+
 func FuzzObserve(f *testing.F) {
 	for i, p := range script.Protocols {
 		f.Add(uint8(i), p.Answer(true, "a b").Body())

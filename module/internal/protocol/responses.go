@@ -9,7 +9,6 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
-	"github.com/caddycombo/caddy-combo/module/internal/sse"
 )
 
 // responses is OpenAI's Responses.
@@ -86,7 +85,7 @@ func (r responses) observeEvent(p *Progress, kind string, event gjson.Result) {
 		p.Output = p.Output || r.observeContent(p, kind, event)
 	}
 	if p.Failure == nil {
-		p.countEvent(event)
+		p.countEvent(event.Raw)
 	}
 }
 
@@ -156,21 +155,15 @@ func (responses) observeResponse(p *Progress, response gjson.Result) {
 	}
 }
 
-// countEvent keeps the number that an event of our own would carry.
-func (p *Progress) countEvent(event gjson.Result) {
-	if n := event.Get("sequence_number"); n.Type == gjson.Number {
-		p.sequence = count(n)
+// countEvent keeps the number that an event of our own would carry. The key is
+// searched for from its rare letter, since most events are not parsed.
+func (p *Progress) countEvent(event string) {
+	if _, rest, found := strings.Cut(event, `quence_number":`); found {
+		if n := gjson.Parse(rest[:min(len(rest), 20)]); n.Type == gjson.Number {
+			p.sequence = count(n)
+		}
 	}
 	p.sequence++
-}
-
-func (responses) skim(p *Progress, event sse.Event) bool {
-	root := rawjson.View(event.Data)
-	if !strings.HasSuffix(root.Get("type").Str, ".delta") {
-		return false
-	}
-	p.countEvent(root)
-	return true
 }
 
 // breakOff sends an error event for the SDKs, then response.failed for Codex.
