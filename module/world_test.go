@@ -288,8 +288,7 @@ func (a *answer) went(want string) *answer {
 	return a
 }
 
-func (a *answer) excluded(want string) *answer {
+func (a *answer) excluded(want string) {
 	a.w.Helper()
 	a.w.equal("excluded", a.Header().Get("X-Omniroute-Combo-Excluded"), want)
-	return a
 }

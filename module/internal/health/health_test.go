@@ -16,7 +16,7 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func TestCooldownDoublesWithEachFailedProbe(t *testing.T) {
 	seat, now := Seat{Key: new(State), Model: new(State)}, epoch
-	for _, want := range []time.Duration{10, 20, 40, 80, 160, 300, 300} {
+	for _, want := range []float64{10, 20, 40, 80, 160, 300, 300} {
 		visit, trusted := seat.Visit(now, Policy{MaxFails: 1, Cooldown: 10 * time.Second})
 		visit.Failed(now, failure.New(failure.UpstreamError, ""))
 
@@ -25,8 +25,8 @@ func TestCooldownDoublesWithEachFailedProbe(t *testing.T) {
 		other.Failed(now, failure.New(failure.UpstreamError, ""))
 
 		status := seat.Status(now)
-		if !trusted || status.Condition != Suspect || status.Until.Sub(now) != want*time.Second {
-			t.Fatalf("trusted %v, then %+v; want %d s", trusted, status, want)
+		if !trusted || status.Condition != Suspect || status.Until.Sub(now).Seconds() != want {
+			t.Fatalf("trusted %v, then %+v; want %v s", trusted, status, want)
 		}
 		now = status.Until
 	}
