@@ -22,7 +22,7 @@ func TestHeadersThatCross(t *testing.T) {
 		"header X-Site kept; header >X-Winner {http.combos.provider}")
 	w.reply(down.With("X-Loser", "1"), "a")
 	w.Set(func(h *script.Hit) script.Reply {
-		return script.Healthy(h).With("X-Request-Id", "req-b").With("Set-Cookie", "c=1").With("X-Site", "theirs").
+		return script.Healthy(h).With("X-Request-Id", "req-b").With("Set-Cookie", "c=1").With("X-Site", "theirs").With("X-Debug", "Bearer key-of-b").
 			With("Anthropic-Organization-Id", "org").With("Openai-Project", "p").With("Access-Control-Allow-Origin", "*")
 	}, "b")
 	a := w.ask(messages, true, "Cookie", "c=1", "X-Forwarded-For", "192.0.2.1", "Openai-Organization", "org", "X-Api-Key", clientKey,

@@ -76,7 +76,7 @@ func (h *Handler) sender(origin *upstream.Origin) func(context.Context, engine.D
 // commit is the one place where an answer is written to the client.
 func (x *exchange) commit(answer *engine.Answer, r *receipt.Receipt) {
 	header := x.w.Header()
-	upstream.CopyHeaders(header, answer.Header())
+	upstream.CopyHeaders(header, answer.Header(), x.engine.Redact)
 	diagnostics.Success(r, header)
 
 	// Servers mislabel replies, and preflight has seen what this one is.

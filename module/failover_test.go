@@ -280,10 +280,13 @@ func TestCountTokens(t *testing.T) {
 		w.equal("count", w.ask(count).Body, `{"input_tokens":12}`)
 		w.equal("request", []any{w.lastHit().URI, w.lastHit().Get("temperature").Exists()}, "[/b/v1/messages/count_tokens false]")
 
+		w.reply(script.JSON(200, "<html>"), "b")
+		w.ask(count).failed(502, "all_models_failed")
+
 		w.reply(script.Error(404, "", ""), "b")
 		a := w.ask(count)
 		w.equal("when nobody counts", []any{a.Code, a.get("error.type"), a.get("diagnostics").Exists()}, "[404 not_found_error false]")
-		w.equal("order", w.Order(), "abab")
+		w.equal("order", w.Order(), "ababab")
 
 		w.Set(script.Healthy, "a", "b")
 		w.equal("health and strategy are as they were", w.winners(2, question{}), "ab")

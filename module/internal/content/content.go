@@ -17,7 +17,7 @@ import (
 var ErrTooLarge = errors.New("the body is too large")
 
 // maxWindow bounds the memory that a zstd frame can demand up front.
-const maxWindow = 128 << 20
+const maxWindow = 32 << 20
 
 // Coding returns a body's content coding, or "" if it has none.
 func Coding(header http.Header) string {
@@ -62,7 +62,7 @@ func decodeZstd(r io.Reader) (io.ReadCloser, error) {
 }
 
 // trusted is the most that is allocated on an announcement alone.
-const trusted = 1 << 20
+const trusted = 512<<10 - 1
 
 // Read reads r to its end, or returns the first limit bytes with ErrTooLarge.
 // The announced size, negative if there is none, only saves copying: memory is

@@ -1,16 +1,13 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/preflight"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
-	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 )
 
 // An Answer is a reply that has passed preflight, none of it written yet.
@@ -61,19 +58,16 @@ func (a *Answer) Relay(client preflight.Client) {
 	for _, pin := range a.pins {
 		pin.finish(f)
 	}
-	if f != nil && f.BlamesTarget() {
+	if f == nil {
+		return
+	}
+	r := a.trip.job.Receipt
+	r.Status, r.TerminalReason = f.Status, string(f.Reason)
+	a.describe(f, nil)
+	if f.BlamesTarget() {
 		for _, member := range a.path {
 			member.Memory.served.Store(0)
 		}
-	}
-	if f != nil {
-		r := a.trip.job.Receipt
-		r.Status, r.TerminalReason = f.Status, string(f.Reason)
-
-		// The upstream's message might quote the prompt or the answer, and
-		// neither is at hand any more to check it against.
-		words := a.trip.engine.Redact.Text(cmp.Or(f.Note, f.Upstream.Code))
-		a.entry.Message = strings.Clone(receipt.Clamp(words, receipt.MaxMessage))
 	}
 }
 

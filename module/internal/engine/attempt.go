@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/preflight"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
 )
@@ -66,8 +68,7 @@ func (a *attempt) dispatch(ctx context.Context, t *turn) (answer *Answer, f *fai
 	})
 
 	if f = a.reply.Failure; f != nil {
-		words := t.engine.Redact.Text(cmp.Or(f.Upstream.Message, f.Note, f.Upstream.Code))
-		a.entry.Message = receipt.Message(words, t.request.Texts())
+		a.describe(f, t.request)
 	}
 	a.measure(f)
 	if f != nil {
@@ -95,6 +96,17 @@ func (a *attempt) enter(p *prepared) (ok bool) {
 		a.model.Meter.InFlight.Add(1)
 	}
 	return ok
+}
+
+// describe puts a failure's words in the receipt. The upstream's may quote the
+// prompt, so without the request to check them against, its code stands in.
+func (a *attempt) describe(f *failure.Failure, request *protocol.Request) {
+	redact := a.trip.engine.Redact
+	if f.Upstream.Message != "" && request != nil {
+		a.entry.Message = receipt.Message(redact.Text(f.Upstream.Message), request.Texts())
+		return
+	}
+	a.entry.Message = strings.Clone(receipt.Clamp(redact.Text(cmp.Or(f.Note, f.Upstream.Code)), receipt.MaxMessage))
 }
 
 // measure learns what it can from the verdict of preflight.

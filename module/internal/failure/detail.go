@@ -49,7 +49,8 @@ func Present(root gjson.Result) bool {
 		return true
 	}
 	// With its fields at the root, only its shape tells an error from an event.
-	return root.Get("message").Str != "" && !root.Get("choices").Exists() && (kind == "" || strings.HasSuffix(kind, "_error"))
+	return root.Get("message").Str != "" && !root.Get("choices").Exists() && !root.Get("output").Exists() &&
+		(kind == "" || strings.HasSuffix(kind, "_error"))
 }
 
 // parseDetail reads an error body loosely; it may be cut short or not JSON.

@@ -18,25 +18,32 @@ var keyEcho = regexp.MustCompile(`\b(?:sk-|gsk_|xai-|AIza)[\w.*-]{3,}[\w*]|[\w-]
 
 // A Redactor takes keys out of an upstream's words. Its zero value knows no
 // key but still removes what looks like one.
-type Redactor struct{ known *strings.Replacer }
+type Redactor struct {
+	// secrets has the longest first, since one may begin with another.
+	secrets []string
+}
 
 // NewRedactor returns a Redactor for these secrets.
 func NewRedactor(secrets []string) Redactor {
-	// Longest first, since one secret may begin with another.
 	secrets = slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, secret := range secrets {
-		if len(secret) >= minSecret {
-			pairs = append(pairs, secret, Redacted)
+	return Redactor{slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < minSecret })}
+}
+
+// Finds reports whether text holds one of the secrets as a word of its own. A
+// local server's key may be a word such as "test", which an id could contain.
+func (r Redactor) Finds(text string) bool {
+	for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == ' ' || c == ',' || c == '"' }) {
+		if slices.Contains(r.secrets, word) {
+			return true
 		}
 	}
-	return Redactor{strings.NewReplacer(pairs...)}
+	return false
 }
 
 // Text returns text without keys.
 func (r Redactor) Text(text string) string {
-	if r.known != nil {
-		text = r.known.Replace(text)
+	for _, secret := range r.secrets {
+		text = strings.ReplaceAll(text, secret, Redacted)
 	}
 	return keyEcho.ReplaceAllString(text, Redacted)
 }

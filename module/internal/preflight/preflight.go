@@ -26,7 +26,7 @@ type Gate int
 const (
 	GateOutput Gate = iota // output, or a stop that explains its absence
 	GateText               // text, for another model to read
-	GateNone               // nothing: a token count has no output
+	GateNone               // only JSON: a token count has no output
 )
 
 // Spec says how to judge a reply.

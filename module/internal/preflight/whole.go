@@ -18,7 +18,9 @@ func (r *Reply) readWhole(spec Spec, from io.Reader, announced int64) *failure.F
 		return r.watchdog.broken(err)
 	}
 	if spec.Gate == GateNone {
-		r.Body = body
+		if r.Body = body; !rawjson.Valid(body) {
+			return invalid("the reply is not JSON")
+		}
 		return nil
 	}
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 )
 
@@ -94,10 +95,10 @@ func applyHeaderUp(ops *headers.HeaderOps, r *http.Request, repl *caddy.Replacer
 }
 
 // CopyHeaders gives the client an answer's end-to-end headers. Those that Caddy
-// has already set are kept.
-func CopyHeaders(client, answer http.Header) {
+// has already set are kept, and one that echoes a key is not sent.
+func CopyHeaders(client, answer http.Header, redact failure.Redactor) {
 	for name, values := range answer {
-		if isPrivate(name) || namedBy(answer["Connection"], name) {
+		if isPrivate(name) || namedBy(answer["Connection"], name) || slices.ContainsFunc(values, redact.Finds) {
 			continue
 		}
 		if client[name] == nil || name == "Content-Type" {
@@ -115,9 +116,7 @@ func isPrivate(name string) bool {
 		// We may have decoded or translated the body.
 		"Content-Length", "Content-Encoding", "Content-Digest", "Content-Md5", "Etag",
 		// These would bind our host name.
-		"Set-Cookie", "Set-Cookie2", "Alt-Svc", "Strict-Transport-Security", "Nel", "Report-To",
-		// A server may echo these.
-		"Authorization", "X-Api-Key", "Api-Key":
+		"Set-Cookie", "Set-Cookie2", "Alt-Svc", "Strict-Transport-Security", "Nel", "Report-To":
 		return true
 	}
 	return hasAnyPrefix(name, "Access-Control-", diagnostics.HeaderPrefix) || namesAccount(name)
