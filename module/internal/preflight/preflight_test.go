@@ -194,6 +194,7 @@ func TestErrorsAfterOutput(t *testing.T) {
 		{chat, script.Chunk("{}", `"stop"`), script.Data(`{"error":{"code":429,"message":"slow"}}`), `"code":"rate_limited"`, nil},
 		{chat, "", script.Data(`{"message":"x","code":"flat"}`) + script.Done, `"code":"flat"`, nil},
 		{chat, script.Chunk("{}", `"stop"`), "", `"code":"missing_terminal_event"`, []string{`"n":2`}},
+		{chat, "", script.Chunk("{}", `"insufficient_system_resource"`) + script.Done, `"code":"upstream_error"`, nil},
 		{chat, second, "", `"code":"missing_terminal_event"`, []string{`"n":2`}},
 		{messages, "", messages.Failure("", "Overloaded"), "event: error\n" +
 			script.Data(`{"type":"error","error":{"type":"overloaded_error","message":"Overloaded: upstream_error","code":"upstream_error"}}`), nil},

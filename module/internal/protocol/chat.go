@@ -94,10 +94,14 @@ func isBareMessage(v gjson.Result) bool {
 	return v.Get("message").Str != "" && !v.Get("choices").Exists()
 }
 
+// abandoned are the finish reasons by which OpenRouter, vLLM and DeepSeek say
+// that they gave up on an answer.
+var abandoned = []string{"error", "abort", "insufficient_system_resource"}
+
 // observeChoice reports whether the choice has finished.
 func (chat) observeChoice(p *Progress, choice, message gjson.Result) bool {
 	finish := choice.Get("finish_reason").Str
-	if finish == "error" || failure.Present(choice) {
+	if slices.Contains(abandoned, finish) || failure.Present(choice) {
 		p.fail(`{"error":` + orNull(choice.Get("error")) + `}`)
 		return false
 	}
