@@ -58,7 +58,7 @@ func agent(p script.Protocol, size int) workload {
 }
 
 func paced() workload {
-	const events = 50
+	const events = 100
 	w := stream(script.Chat, events)
 	w.name, w.limit, w.requests, w.clients = "100 paced streams", 1, 100, 100
 	var steps []script.Step

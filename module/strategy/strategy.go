@@ -7,7 +7,6 @@
 package strategy
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -115,8 +114,11 @@ func SortBy(targets []Target, score func(Target) float64) {
 		ranks[i] = scored{score(t), i}
 	}
 	slices.SortFunc(ranks, func(a, b scored) int {
-		if order := cmp.Compare(a.score, b.score); order != 0 {
-			return order
+		switch {
+		case a.score < b.score:
+			return -1
+		case a.score > b.score:
+			return 1
 		}
 		return a.index - b.index
 	})

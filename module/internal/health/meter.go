@@ -32,8 +32,9 @@ type Meter struct {
 	success  average
 	toOutput average
 	quotas   map[ID]quota // by seat
-	reading  Reading      // the quota part, as of the last change or expiry
-	expires  time.Time
+	headroom float64      // the most among the quotas
+	reset    time.Time    // the soonest
+	expiry   *time.Timer  // spares Read, which strategies call for every target, a look at the clock
 }
 
 // A Reading is what a Meter shows.
@@ -114,17 +115,27 @@ func (m *Meter) Limits(now time.Time, seat ID, buckets []failure.Bucket) {
 	m.sumQuotas(now)
 }
 
-// sumQuotas finds the most headroom and the soonest reset among the keys.
+// sumQuotas drops the quotas that have expired and sums up the others.
 func (m *Meter) sumQuotas(now time.Time) {
-	m.reading, m.expires = Reading{}, time.Time{}
+	m.headroom, m.reset = 0, time.Time{}
+	var next time.Time
 	for seat, q := range m.quotas {
 		if !q.expires.After(now) {
 			delete(m.quotas, seat)
 			continue
 		}
-		m.reading.Headroom = max(m.reading.Headroom, q.headroom)
-		m.reading.Reset = Sooner(m.reading.Reset, q.reset)
-		m.expires = Sooner(m.expires, q.expires)
+		m.headroom, m.reset, next = max(m.headroom, q.headroom), Sooner(m.reset, q.reset), Sooner(next, q.expires)
+	}
+	switch {
+	case next.IsZero():
+	case m.expiry != nil:
+		m.expiry.Reset(next.Sub(now))
+	default:
+		m.expiry = time.AfterFunc(next.Sub(now), func() {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			m.sumQuotas(time.Now())
+		})
 	}
 }
 
@@ -140,14 +151,10 @@ func Sooner(a, b time.Time) time.Time {
 func (m *Meter) Read() Reading {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.quotas) > 0 && time.Until(m.expires) <= 0 {
-		m.sumQuotas(time.Now())
+	r := Reading{SuccessRate: 1, TimeToOutput: time.Duration(m.toOutput.value), Headroom: 1}
+	if len(m.quotas) > 0 {
+		r.Headroom, r.Reset = m.headroom, m.reset
 	}
-	r := m.reading
-	if len(m.quotas) == 0 {
-		r.Headroom = 1
-	}
-	r.SuccessRate, r.TimeToOutput = 1, time.Duration(m.toOutput.value)
 	if m.success.samples > 0 {
 		r.SuccessRate = m.success.value
 	}
