@@ -140,17 +140,14 @@ func TestEventsArriveAsSentAndAReloadCutsNone(t *testing.T) {
 	w := serve(t, "combo combo a/m", "encode gzip")
 	first, resume := chat.Preamble()+chat.Text(strings.Repeat("one ", 500)), make(chan struct{})
 	reply := script.Stream(script.Say(first), script.Until(resume), script.Say(chat.Text("two"), chat.Ending("")))
-	w.reply(reply, "a")
+	w.Set(script.InTurn(script.Always(reply), script.Healthy), "a")
 	running := w.open(chat.Path(), chat.Request("combo", true, "q"), "Accept-Encoding", "gzip")
 	_, err := io.ReadFull(running.Body, make([]byte, len(first)))
 	w.must(err)
 
 	w.configure("combo combo b/m", "")
 	w.must(w.reload())
-	w.eventually("the new config", func() bool {
-		response, err := w.client.Do(w.request(chat.Path(), chat.Request("combo", false, "q")))
-		return err == nil && w.read(response).provider() == "b"
-	})
+	w.eventually("the new config", func() bool { return w.ask(chat, false).provider() == "b" })
 	close(resume)
 	w.equal("the running stream", first+w.read(running).body, reply.Body())
 }

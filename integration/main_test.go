@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -66,6 +67,7 @@ type world struct {
 	rig.Config
 	providers *httptest.Server
 	client    *http.Client
+	loads     atomic.Int32
 	file      string // its Caddyfile, if it runs as a process
 }
 
@@ -126,6 +128,7 @@ func (w *world) reload() error {
 	if err != nil {
 		return err
 	}
+	w.loads.Add(1)
 	return caddy.Load(config, true)
 }
 
@@ -223,6 +226,10 @@ func (w *world) request(path, body string, header ...string) *http.Request {
 func (w *world) open(path, body string, header ...string) *http.Response {
 	w.Helper()
 	response, err := w.client.Do(w.request(path, body, header...))
+	// A reload closes the old listener, and with it any connection not yet served.
+	for try := 0; err != nil && w.loads.Load() > 1 && try < 3; try++ {
+		response, err = w.client.Do(w.request(path, body, header...))
+	}
 	w.must(err)
 	return response
 }

@@ -91,19 +91,24 @@ func (x *exchange) commit(answer *engine.Answer, r *receipt.Receipt) {
 		header.Set("Content-Type", contentType)
 	}
 	x.w.WriteHeader(answer.Status())
-	answer.Relay(&outlet{x, http.NewResponseController(x.w)})
+	answer.Relay(&outlet{exchange: x, control: http.NewResponseController(x.w), framed: !r.Stream})
 }
 
 // An outlet is the client, as an answer's relay sees it.
 type outlet struct {
 	*exchange
 	control *http.ResponseController
+
+	// framed is whether the response has a length, or has begun without one.
+	// Until then net/http would give even a stream a length.
+	framed bool
 }
 
 func (o *outlet) Send(p []byte, last bool) error {
-	if _, err := o.w.Write(p); err != nil || last {
+	if _, err := o.w.Write(p); err != nil || last && o.framed {
 		return err
 	}
+	o.framed = true
 	return o.control.Flush()
 }
 

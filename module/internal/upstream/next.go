@@ -23,8 +23,7 @@ const (
 	unhandledVar = "unhandled"
 )
 
-// ErrUnhandled reports a request that fell off the end of the chain.
-var ErrUnhandled = errors.New("no handler after combos took the request")
+var errUnhandled = errors.New("no handler after combos took the request")
 
 // Unhandled reports whether a request has fallen off the end of the chain.
 func Unhandled(r *http.Request) bool { return caddyhttp.GetVar(r.Context(), unhandledVar) == true }
@@ -101,7 +100,7 @@ func serve(next caddyhttp.Handler, w http.ResponseWriter, r *http.Request) (err 
 		}
 	}()
 	if err = next.ServeHTTP(w, r); err == nil && Unhandled(r) {
-		return ErrUnhandled
+		return errUnhandled
 	}
 	return err
 }
