@@ -87,6 +87,7 @@ func (c Config) Caddyfile() []byte {
 	admin %s
 	persist_config off
 	storage file_system %q
+	storage_clean_interval off
 	log {
 		output file %q {
 			roll_disabled

@@ -109,9 +109,10 @@ func SortBy(targets []Target, score func(Target) float64) {
 		score float64
 		index int
 	}
-	ranks := make([]scored, len(targets))
+	const onStack = 128
+	ranks := make([]scored, 0, onStack)
 	for i, t := range targets {
-		ranks[i] = scored{score(t), i}
+		ranks = append(ranks, scored{score(t), i})
 	}
 	slices.SortFunc(ranks, func(a, b scored) int {
 		switch {
@@ -122,7 +123,7 @@ func SortBy(targets []Target, score func(Target) float64) {
 		}
 		return a.index - b.index
 	})
-	declared := slices.Clone(targets)
+	declared := append(make([]Target, 0, onStack), targets...)
 	for i, rank := range ranks {
 		targets[i] = declared[rank.index]
 	}

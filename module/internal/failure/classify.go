@@ -146,7 +146,7 @@ func (r report) meant() int {
 	return r.status
 }
 
-var limitWording = wording(`\S* ?\blimit\w* ?\S*`)
+var limitWording = wording(`\blimit`)
 
 func (r report) reason(namedWait time.Duration) Reason {
 	status := r.meant()
