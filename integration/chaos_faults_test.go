@@ -51,7 +51,7 @@ var faults = []fault{
 	{"stall", "ok", false, func(_ script.Protocol, r script.Reply, start, _ string) script.Reply {
 		return saying(r, script.Say(start), script.Hang)
 	}},
-	{"cut gzip", "adapter_eof invalid_response ok", false, func(_ script.Protocol, r script.Reply, start, _ string) script.Reply {
+	{"cut gzip", "adapter_eof invalid_response missing_terminal_event ok", false, func(_ script.Protocol, r script.Reply, start, _ string) script.Reply {
 		packed := gzipped(r.Body())
 		return saying(r, script.Say(packed[:len(packed)*len(start)/len(r.Body())])).With("Content-Encoding", "gzip")
 	}},
