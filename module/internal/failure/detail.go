@@ -32,16 +32,7 @@ func Present(root gjson.Result) bool {
 	if root.IsArray() {
 		root = root.Get("0")
 	}
-	switch e := root.Get("error"); e.Type {
-	case gjson.String:
-		if e.Str != "" {
-			return true
-		}
-	case gjson.JSON:
-		if strings.Trim(e.Raw, "{}[] \t\r\n") != "" {
-			return true
-		}
-	case gjson.True:
+	if e := root.Get("error"); rawjson.Filled(e) || e.Type == gjson.True {
 		return true
 	}
 	kind := root.Get("type").Str

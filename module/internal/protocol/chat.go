@@ -52,7 +52,7 @@ func (chat) Text(reply gjson.Result) string {
 }
 
 func (c chat) observeWhole(p *Progress, r *Request, reply gjson.Result) {
-	c.observeUsage(p, reply)
+	chatUsage.observe(p, reply)
 	choices := reply.Get("choices")
 	if failure.Present(reply) || isBareMessage(reply) {
 		p.fail(reply.Raw)
@@ -75,7 +75,7 @@ func (c chat) observeWhole(p *Progress, r *Request, reply gjson.Result) {
 }
 
 func (c chat) observeEvent(p *Progress, kind string, event gjson.Result) {
-	c.observeUsage(p, event)
+	chatUsage.observe(p, event)
 	if kind == "error" || isBareMessage(event) {
 		p.fail(event.Raw)
 		return
@@ -126,7 +126,7 @@ func hasAnswer(message gjson.Result) bool {
 // isAnswerPart reads a part of Mistral's array-valued content.
 func isAnswerPart(part gjson.Result) bool {
 	kind := part.Get("type").Str
-	return kind != "thinking" && (kind != "text" || filled(part.Get("text")))
+	return kind != "thinking" && (kind != "text" || rawjson.Filled(part.Get("text")))
 }
 
 func hasReasoning(message gjson.Result) bool {
@@ -134,15 +134,9 @@ func hasReasoning(message gjson.Result) bool {
 		anyItem(message.Get("content"), func(part gjson.Result) bool { return anySays(part, "thinking") })
 }
 
-func (chat) observeUsage(p *Progress, reply gjson.Result) {
-	if usage := reply.Get("usage"); usage.IsObject() {
-		p.Usage = Usage{
-			Input:     count(usage.Get("prompt_tokens")),
-			Output:    count(usage.Get("completion_tokens")),
-			Cached:    count(usage.Get("prompt_tokens_details.cached_tokens")),
-			Reasoning: count(usage.Get("completion_tokens_details.reasoning_tokens")),
-		}
-	}
+var chatUsage = usagePaths{
+	input: "prompt_tokens", cached: "prompt_tokens_details.cached_tokens",
+	output: "completion_tokens", reasoning: "completion_tokens_details.reasoning_tokens",
 }
 
 func (chat) breakOff(_ *Progress, code, message string) []byte {

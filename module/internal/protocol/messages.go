@@ -92,7 +92,7 @@ func (m messages) observeEvent(p *Progress, kind string, event gjson.Result) {
 		p.Output = p.Output || isOutputBlock(block)
 	case "content_block_delta":
 		for key, value := range event.Get("delta").ForEach {
-			p.Output = p.Output || key.Str != "type" && filled(value)
+			p.Output = p.Output || key.Str != "type" && rawjson.Filled(value)
 		}
 	case "content_block_stop":
 		p.Thinking = false

@@ -138,18 +138,10 @@ func (p *Progress) fail(body string) {
 	p.Failure = failure.Classify(http.StatusOK, p.header, []byte(body[:min(len(body), failure.MaxBody)]))
 }
 
-// filled reports whether v holds anything: it is not absent, null or empty.
-func filled(v gjson.Result) bool {
-	if v.Type == gjson.JSON {
-		return strings.Trim(v.Raw, "{}[] \t\r\n") != ""
-	}
-	return v.Str != ""
-}
-
 // anyFilled reports whether v holds anything at one of the paths.
 func anyFilled(v gjson.Result, paths ...string) bool {
 	for _, path := range paths {
-		if filled(v.Get(path)) {
+		if rawjson.Filled(v.Get(path)) {
 			return true
 		}
 	}

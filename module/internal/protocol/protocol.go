@@ -122,3 +122,17 @@ func (openAI) Envelope(status int, e Error) Envelope {
 	}
 	return Envelope{Error: e}
 }
+
+// usagePaths are where one of OpenAI's protocols keeps its counts of tokens.
+type usagePaths struct{ input, output, cached, reasoning string }
+
+func (at usagePaths) observe(p *Progress, reply gjson.Result) {
+	if usage := reply.Get("usage"); usage.IsObject() {
+		p.Usage = Usage{
+			Input:     count(usage.Get(at.input)),
+			Output:    count(usage.Get(at.output)),
+			Cached:    count(usage.Get(at.cached)),
+			Reasoning: count(usage.Get(at.reasoning)),
+		}
+	}
+}

@@ -74,8 +74,8 @@ func isInstruction(turn gjson.Result) bool {
 // OffersTools reports whether the model is given tools to call.
 func (r *Request) OffersTools() bool {
 	return r.tool.get(func() bool {
-		return slices.ContainsFunc(r.Protocol.fields().tools, func(key string) bool { return filled(r.Body.Get(key)) }) ||
-			anyItem(r.turns(), func(turn gjson.Result) bool { return isToolList(turn) && filled(turn.Get("tools")) })
+		return slices.ContainsFunc(r.Protocol.fields().tools, func(key string) bool { return rawjson.Filled(r.Body.Get(key)) }) ||
+			anyItem(r.turns(), func(turn gjson.Result) bool { return isToolList(turn) && rawjson.Filled(turn.Get("tools")) })
 	})
 }
 
@@ -171,5 +171,5 @@ func (r *Request) Opening() []string {
 // only the account which made it can read.
 func (r *Request) CarriesEncryptedReasoning() bool {
 	return r.Protocol == Responses && bytes.Contains(r.Body.Raw("input"), []byte("ypted_content")) &&
-		anyItem(r.turns(), func(item gjson.Result) bool { return filled(item.Get("encrypted_content")) })
+		anyItem(r.turns(), func(item gjson.Result) bool { return rawjson.Filled(item.Get("encrypted_content")) })
 }

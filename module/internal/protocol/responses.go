@@ -145,14 +145,12 @@ func (responses) observeResponse(p *Progress, response gjson.Result) {
 	if p.ID == "" {
 		p.ID = strings.Clone(response.Get("id").Str)
 	}
-	if usage := response.Get("usage"); usage.IsObject() {
-		p.Usage = Usage{
-			Input:     count(usage.Get("input_tokens")),
-			Output:    count(usage.Get("output_tokens")),
-			Cached:    count(usage.Get("input_tokens_details.cached_tokens")),
-			Reasoning: count(usage.Get("output_tokens_details.reasoning_tokens")),
-		}
-	}
+	responsesUsage.observe(p, response)
+}
+
+var responsesUsage = usagePaths{
+	input: "input_tokens", cached: "input_tokens_details.cached_tokens",
+	output: "output_tokens", reasoning: "output_tokens_details.reasoning_tokens",
 }
 
 // countEvent keeps the number that an event of our own would carry. The key is

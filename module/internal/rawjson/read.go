@@ -3,6 +3,7 @@ package rawjson
 import (
 	"encoding/json"
 	"iter"
+	"strings"
 	"unsafe"
 
 	"github.com/tidwall/gjson"
@@ -12,6 +13,14 @@ import (
 // may share b's memory: clone any that must outlive it.
 func View(b []byte) gjson.Result {
 	return gjson.Parse(unsafe.String(unsafe.SliceData(b), len(b)))
+}
+
+// Filled reports whether v is a string, an array or an object that is not empty.
+func Filled(v gjson.Result) bool {
+	if v.Type == gjson.JSON {
+		return strings.Trim(v.Raw, "{}[] \t\r\n") != ""
+	}
+	return v.Str != ""
 }
 
 // Items yields the elements of an array, and nothing for any other value.
