@@ -43,8 +43,9 @@ func (x *exchange) serveModel() error {
 		return nil
 	}
 	if body.malformed != nil {
-		return x.passOn(body.raw, refusal{http.StatusBadRequest, "invalid_json",
-			"The request body cannot be read: " + body.malformed.Error()})
+		return x.passOn(body.raw, func() refusal {
+			return refusal{http.StatusBadRequest, "invalid_json", "The request body cannot be read: " + body.malformed.Error()}
+		})
 	}
 
 	var combo *engine.Combo
@@ -56,7 +57,7 @@ func (x *exchange) serveModel() error {
 	case combo != nil && len(models) > 1: // an upstream could read the other one
 		x.refuse(refusal{http.StatusBadRequest, "duplicate_model", `The request has more than one top-level "model" key`})
 	case combo == nil || body.json.Raw("model") == nil:
-		return x.passOn(body.raw, x.modelNotFound())
+		return x.passOn(body.raw, x.modelNotFound)
 	case !x.client.mayUse(combo.ID):
 		x.refuse(x.modelNotFound())
 	case !stream.IsBool() && stream.Type != gjson.Null: // upstreams differ on what it means
@@ -85,14 +86,14 @@ func (x *exchange) modelNotFound() refusal {
 }
 
 // passOn gives the request, untouched, to the next handler.
-func (x *exchange) passOn(body []byte, unhandled refusal) error {
+func (x *exchange) passOn(body []byte, unhandled func() refusal) error {
 	r := x.origin.Request
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	w := caddyhttp.NewResponseRecorder(x.w, nil, nil)
 	err := x.origin.Next.ServeHTTP(w, r)
 	switch {
 	case err == nil && upstream.Unhandled(r):
-		x.refuse(unhandled)
+		x.refuse(unhandled())
 	case err != nil && x.hideFromLogs:
 		status := http.StatusInternalServerError
 		if failed, ok := errors.AsType[caddyhttp.HandlerError](err); ok {

@@ -118,8 +118,8 @@ func (e *Engine) Run(client context.Context, job Job) (*Answer, Defeat) {
 	})
 	if answer == nil {
 		t.halt(nil)
-		for _, pin := range t.sessionPins {
-			if client.Err() == nil {
+		if client.Err() == nil {
+			for _, pin := range t.sessionPins {
 				pin.fail()
 			}
 		}
