@@ -88,14 +88,7 @@ func newWorld(t *testing.T) *world {
 // semicolon ends a line. Unless they say otherwise there are providers a to d
 // and an admin client key; "provider a {" opens that provider's block.
 func (w *world) configure(combos, site string) {
-	for _, p := range strings.Split("abcd", "") {
-		declared := fmt.Sprintf("provider %s http://UPSTREAM/%[1]s/v1 {; key key-of-%[1]s", p)
-		if short := "provider " + p + " {"; strings.Contains(combos, short) {
-			combos = strings.Replace(combos, short, declared, 1)
-		} else {
-			combos += ";" + declared + "; }"
-		}
-	}
+	combos = script.Declare(combos, "UPSTREAM")
 	if !strings.Contains(combos, "client_key") && !strings.Contains(combos, "allow_anonymous") {
 		combos += "; client_key " + clientKey + " {; admin; }"
 	}

@@ -75,14 +75,7 @@ func (w *world) close() { w.unload() }
 // Unless they say otherwise there are providers a to d and one client key;
 // "provider a {" opens that provider's block.
 func provision(config string) (*module.Handler, context.CancelFunc, error) {
-	for _, p := range strings.Split("abcd", "") {
-		declared := fmt.Sprintf("provider %s http://upstream.test/%[1]s/v1 {; key key-of-%[1]s", p)
-		if short := "provider " + p + " {"; strings.Contains(config, short) {
-			config = strings.Replace(config, short, declared, 1)
-		} else {
-			config += ";" + declared + "; }"
-		}
-	}
+	config = script.Declare(config, "upstream.test")
 	if !strings.Contains(config, "client_key") {
 		config += "; client_key client-secret"
 	}
