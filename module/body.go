@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/caddycombo/caddy-combo/module/internal/content"
-	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 )
 
 // bodySilence is the longest pause in a request's body. What has come so far is
@@ -23,11 +23,11 @@ const bodySilence = 8 * time.Second
 type body struct {
 	raw       []byte // as it came
 	plain     []byte // decompressed, which json refers to
-	json      rawjson.Object
+	json      protocol.Body
 	malformed error // why there is no json
 }
 
-func (x *exchange) readBody() (body, *refusal) {
+func (x *exchange) readBody(op *protocol.Operation) (body, *refusal) {
 	r := x.origin.Request
 	coding := content.Coding(r.Header)
 	if !content.Knows(coding) {
@@ -54,7 +54,7 @@ func (x *exchange) readBody() (body, *refusal) {
 			return b, nil
 		}
 	}
-	b.json, b.malformed = rawjson.Parse(rawjson.TrimBOM(b.plain))
+	b.json, b.malformed = op.Read(b.plain)
 	return b, nil
 }
 

@@ -53,6 +53,8 @@ func (x *exchange) serveCombo(combo *engine.Combo, request *protocol.Request, bu
 		Receipt: r,
 		Client:  x.client.id,
 		Session: upstream.Session(x.origin.Request.Header),
+		Header:  x.origin.Request.Header,
+		Query:   x.origin.Request.URL.RawQuery,
 		Send:    x.sender(&x.origin),
 	})
 	if x.origin.Sent() {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
@@ -36,8 +35,8 @@ type exchange struct {
 
 // serveModel serves a POST: as a combo if its model names one, else through the
 // rest of the chain.
-func (x *exchange) serveModel() error {
-	body, refused := x.readBody()
+func (x *exchange) serveModel(op *protocol.Operation) error {
+	body, refused := x.readBody(op)
 	if refused != nil {
 		x.refuseUnread(*refused)
 		return nil
@@ -49,22 +48,17 @@ func (x *exchange) serveModel() error {
 	}
 
 	var combo *engine.Combo
-	models := body.json.Lookalikes("model")
-	for _, model := range models {
-		combo = cmp.Or(combo, x.combos[model.Str])
+	for _, model := range body.json.Models {
+		combo = cmp.Or(combo, x.combos[model])
 	}
-	switch stream := body.json.Get("stream"); {
-	case combo != nil && len(models) > 1: // an upstream could read the other one
-		x.refuse(refusal{http.StatusBadRequest, "duplicate_model", `The request has more than one top-level "model" key`})
-	case combo == nil || body.json.Raw("model") == nil:
+	switch request, bad := body.json.Request(); {
+	case combo == nil:
 		return x.passOn(body.raw, x.modelNotFound)
 	case !x.client.mayUse(combo.ID):
 		x.refuse(x.modelNotFound())
-	case !stream.IsBool() && stream.Type != gjson.Null: // upstreams differ on what it means
-		x.refuse(refusal{http.StatusBadRequest, "invalid_type", `The request's "stream" must be true or false`})
+	case bad != nil:
+		x.refuse(refusal{http.StatusBadRequest, bad.Code, bad.Message})
 	default:
-		request := protocol.NewRequest(x.protocol, body.json)
-		request.Stream = request.Stream && !x.origin.Counting
 		x.serveCombo(combo, request, body.plain)
 	}
 	return nil

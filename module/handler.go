@@ -16,6 +16,7 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/cluster"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 	"github.com/caddycombo/caddy-combo/module/internal/status"
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
@@ -54,9 +55,9 @@ func (*Handler) CaddyModule() caddy.ModuleInfo {
 
 // An endpoint is one of the paths that the handler serves.
 type endpoint struct {
-	method   string
-	protocol protocol.Protocol // nil for the list of models
-	counting bool
+	method    string
+	protocol  protocol.Protocol // nil for the list of models
+	operation *protocol.Operation
 }
 
 func (c *Config) basePath() string {
@@ -66,11 +67,10 @@ func (c *Config) basePath() string {
 func (c *Config) endpoints() map[string]*endpoint {
 	base := strings.ToLower(c.basePath())
 	endpoints := map[string]*endpoint{
-		base + "/models":                {method: http.MethodGet},
-		base + protocol.CountTokensPath: {http.MethodPost, protocol.Messages, true},
+		base + "/models": {method: http.MethodGet},
 	}
-	for _, p := range protocol.All {
-		endpoints[base+p.Path()] = &endpoint{method: http.MethodPost, protocol: p}
+	for _, op := range protocols.Operations {
+		endpoints[base+op.Path] = &endpoint{http.MethodPost, op.Protocol, op}
 	}
 	return endpoints
 }
@@ -98,10 +98,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	}
 
 	x := &exchange{Handler: h, w: w, arrived: time.Now(), hideFromLogs: hideFromLogs, protocol: e.protocol}
-	x.origin = upstream.Origin{Request: r, Next: next, BasePath: h.basePath(), Counting: e.counting}
+	x.origin = upstream.Origin{Request: r, Next: next, BasePath: h.basePath(), Counting: e.operation != nil && !e.operation.Measured}
 	defer x.origin.Wait()
 	if x.protocol == nil {
-		x.protocol = likelyProtocol(r)
+		x.protocol = protocols.Likely(r.Header)
 	}
 	if x.client = cmp.Or(h.byBearer(r), client); h.AllowAnonymous {
 		x.client = anonymous
@@ -115,7 +115,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	case e.protocol == nil:
 		x.listModels()
 	default:
-		return x.serveModel()
+		return x.serveModel(e.operation)
 	}
 	return nil
 }
@@ -128,17 +128,9 @@ func (h *Handler) serveOther(w http.ResponseWriter, r *http.Request, next caddyh
 	}
 	err := next.ServeHTTP(w, r)
 	if err == nil && upstream.Unhandled(r) && strings.HasPrefix(route+"/", strings.ToLower(h.basePath())+"/") {
-		refusal{http.StatusNotFound, "not_found", "There is no such endpoint"}.write(w, likelyProtocol(r))
+		refusal{http.StatusNotFound, "not_found", "There is no such endpoint"}.write(w, protocols.Likely(r.Header))
 	}
 	return err
-}
-
-// likelyProtocol guesses which SDK sent a request whose path does not say.
-func likelyProtocol(r *http.Request) protocol.Protocol {
-	if r.Header.Get("Anthropic-Version") != "" {
-		return protocol.Messages
-	}
-	return protocol.Chat
 }
 
 var (

@@ -9,7 +9,6 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddycombo/caddy-combo/module/internal/content"
-	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
 // An app that is slow or long-winded must not cost a client the list of combos.
@@ -48,9 +47,12 @@ func (x *exchange) listModels() {
 		})
 		list.Data = append(list.Data, entry)
 	}
-	for model := range rawjson.Items(rawjson.View(x.nextModels()).Get("data")) {
-		if id := model.Get("id").Str; id != "" && x.combos[id] == nil {
-			list.Data, list.LastID = append(list.Data, json.RawMessage(model.Raw)), id
+	var next modelList
+	_ = json.Unmarshal(x.nextModels(), &next)
+	for _, raw := range next.Data {
+		var model struct{ ID string }
+		if json.Unmarshal(raw, &model) == nil && model.ID != "" && x.combos[model.ID] == nil {
+			list.Data, list.LastID = append(list.Data, raw), model.ID
 		}
 	}
 	writeJSON(x.w, http.StatusOK, list)
@@ -69,7 +71,7 @@ func (x *exchange) nextModels() []byte {
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, err := content.Read(response.Body, -1, maxModelsSize)
-	if err != nil || response.StatusCode != http.StatusOK || !rawjson.Valid(body) {
+	if err != nil || response.StatusCode != http.StatusOK {
 		return nil
 	}
 	return body

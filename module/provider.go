@@ -17,9 +17,10 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
-	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
+	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 	"github.com/caddycombo/caddy-combo/module/strategy"
 )
 
@@ -128,11 +129,11 @@ func (p *provider) provisionEngine(config Provider, s site, m *memory) error {
 		p.engine.Origin = health.NewID("origin", config.Name).String()[:16]
 	} else {
 		p.id = health.NewID("url", p.wire.URL.String(), string(headerUp))
-		p.engine.Host = p.wire.URL.Hostname()
+		p.engine.Vendor = vendors.At(p.wire.URL.Hostname())
 		p.engine.Origin = health.NewID("origin", p.wire.URL.Host, p.wire.URL.Path).String()[:16]
 	}
 	for _, name := range config.Protocols {
-		p.engine.Protocols = append(p.engine.Protocols, protocol.Named(name))
+		p.engine.Protocols = append(p.engine.Protocols, protocols.Named(name))
 	}
 
 	keys := p.wire.Keys

@@ -10,7 +10,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 )
 
 // secrets resolves the config's placeholders, and keeps the values that must
@@ -104,9 +104,9 @@ func parseBaseURL(text string) (*url.URL, error) {
 		return nil, errors.New("its URL holds credentials; give them with key or header_up")
 	}
 	u.Path, u.RawPath, u.Fragment = strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/"), ""
-	for _, p := range protocol.All {
-		if strings.HasSuffix(u.Path, p.Path()) {
-			return nil, fmt.Errorf("its URL ends in %s, which is added to it for each request; leave that out", p.Path())
+	for _, op := range protocols.Operations {
+		if strings.HasSuffix(u.Path, op.Path) {
+			return nil, fmt.Errorf("its URL ends in %s, which is added to it for each request; leave that out", op.Path)
 		}
 	}
 	return u, nil

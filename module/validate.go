@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
-	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 )
 
@@ -158,7 +158,7 @@ func (c *Config) checkProvider(i int) error {
 		}
 	}
 	for j, name := range p.Protocols {
-		if protocol.Named(name) == nil {
+		if protocols.Named(name) == nil {
 			return fmt.Errorf("unknown protocol %q; there are chat, responses and messages", name)
 		}
 		if slices.Contains(p.Protocols[:j], name) {

@@ -48,8 +48,11 @@ func (c Combo) peekStrategy() (caddy.Module, error) {
 	if c.StrategyRaw == nil {
 		return new(strategy.Priority), nil
 	}
-	name := rawjson.View(c.StrategyRaw).Get("name").Str
-	s, err := NewStrategy(name)
+	var named struct{ Name string }
+	if err := json.Unmarshal(c.StrategyRaw, &named); err != nil {
+		return nil, err
+	}
+	s, err := NewStrategy(named.Name)
 	if err != nil {
 		return nil, err
 	}

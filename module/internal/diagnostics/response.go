@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 )
@@ -91,7 +92,7 @@ func Terminal(f Facts, header http.Header) (int, Body) {
 }
 
 func newAttempt(a *receipt.Attempt) Attempt {
-	entry := Attempt{Provider: receipt.Clamp(a.Provider, maxProvider), Model: receipt.Clamp(a.Model, maxModel)}
+	entry := Attempt{Provider: failure.Clamp(a.Provider, maxProvider), Model: failure.Clamp(a.Model, maxModel)}
 	if !a.IsRef() {
 		entry.Key, entry.Status, entry.Reason = a.Key, a.Status, string(a.Reason)
 		entry.DurationMs = new(a.Duration.Milliseconds())
@@ -100,7 +101,7 @@ func newAttempt(a *receipt.Attempt) Attempt {
 }
 
 func newExclusion(e receipt.Exclusion) Exclusion {
-	return Exclusion{receipt.Clamp(e.Provider, maxProvider), receipt.Clamp(e.Model, maxModel), string(e.Reason)}
+	return Exclusion{failure.Clamp(e.Provider, maxProvider), failure.Clamp(e.Model, maxModel), string(e.Reason)}
 }
 
 func (e Exclusion) target() string {
@@ -141,8 +142,8 @@ func (d Diagnostics) setHeaders(header http.Header) {
 
 // Success sets the headers that say who answered.
 func Success(r *receipt.Receipt, header http.Header) {
-	header[HeaderPrefix+"Provider"] = []string{printable(receipt.Clamp(r.Provider, maxProvider))}
-	header[HeaderPrefix+"Model"] = []string{printable(receipt.Clamp(r.Model, maxModel))}
+	header[HeaderPrefix+"Provider"] = []string{printable(failure.Clamp(r.Provider, maxProvider))}
+	header[HeaderPrefix+"Model"] = []string{printable(failure.Clamp(r.Model, maxModel))}
 	setCommonHeaders(header, r)
 }
 

@@ -186,7 +186,7 @@ func (f Facts) story() string {
 	var parts []string
 	for _, a := range f.Receipt.Attempts {
 		if a.Reason != "" {
-			parts = append(parts, fmt.Sprintf("%s (%d %s)", receipt.Clamp(a.Model, maxModel), a.Status, a.Reason))
+			parts = append(parts, fmt.Sprintf("%s (%d %s)", failure.Clamp(a.Model, maxModel), a.Status, a.Reason))
 		}
 	}
 	for _, e := range f.Receipt.Excluded {

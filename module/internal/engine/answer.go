@@ -63,7 +63,7 @@ func (a *Answer) Relay(client preflight.Client) {
 	}
 	r := a.trip.job.Receipt
 	r.Status, r.TerminalReason = f.Status, string(f.Reason)
-	a.describe(f, nil)
+	a.entry.Message = f.Account(a.trip.engine.Redact, nil)
 	if f.BlamesTarget() {
 		for _, member := range a.path {
 			member.Memory.served.Store(0)

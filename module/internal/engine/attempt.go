@@ -1,18 +1,16 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/preflight"
-	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
+	"github.com/caddycombo/caddy-combo/module/internal/translate"
 )
 
 // An attempt is one dispatch to a seat, from taking its slot to its last byte.
@@ -58,17 +56,17 @@ func (a *attempt) dispatch(ctx context.Context, t *turn) (answer *Answer, f *fai
 	p := t.prepared
 	a.reply = preflight.Run(ctx, preflight.Spec{
 		Request:  t.request,
-		Upstream: p.protocol,
-		Exchange: p.exchange,
-		Gate:     t.gate,
+		Upstream: p.Protocol,
+		Exchange: p.Exchange,
+		ForText:  t.forModel,
 		Stall:    t.combo.StallTimeout,
 		Thinking: t.watch.setThinking,
 	}, func(ctx context.Context) (*http.Response, error) {
-		return a.trip.job.Send(ctx, Dispatch{a.model, a.key, p.protocol, p.body, t.request.Stream, p.exchange != nil})
+		return a.trip.job.Send(ctx, Dispatch{a.model, a.key, p.Protocol, p.Path, p.Body, t.request.Stream, p.Exchange != nil})
 	})
 
-	if f = a.reply.Failure; f != nil {
-		a.describe(f, t.request)
+	if f = a.reply.Failure.Given(t.quotable()); f != nil {
+		a.entry.Message = f.Account(a.trip.engine.Redact, t.quotable())
 	}
 	a.measure(f)
 	if f != nil {
@@ -83,30 +81,19 @@ func (a *attempt) dispatch(ctx context.Context, t *turn) (answer *Answer, f *fai
 }
 
 // enter puts the attempt in the trace, if the budget allows.
-func (a *attempt) enter(p *prepared) (ok bool) {
+func (a *attempt) enter(p *translate.Prepared) (ok bool) {
 	a.entry = &receipt.Attempt{Provider: a.model.Provider.Name, Model: a.model.Name()}
 	if len(a.model.Seats) > 1 {
 		a.entry.Key = a.key + 1
 	}
-	if p.exchange != nil {
-		a.entry.Translated, a.entry.LeftOut = p.protocol.Name(), p.exchange.LeftOut
+	if p.Exchange != nil {
+		a.entry.Translated, a.entry.LeftOut = p.Protocol.Name(), p.LeftOut
 	}
 	if a.index, ok = a.trip.spend(a.entry); ok {
 		a.began, a.inFlight = time.Now(), true
 		a.model.Meter.InFlight.Add(1)
 	}
 	return ok
-}
-
-// describe puts a failure's words in the receipt. The upstream's may quote the
-// prompt, so without the request to check them against, its code stands in.
-func (a *attempt) describe(f *failure.Failure, request *protocol.Request) {
-	redact := a.trip.engine.Redact
-	if f.Upstream.Message != "" && request != nil {
-		a.entry.Message = receipt.Message(redact.Text(f.Upstream.Message), request.Texts())
-		return
-	}
-	a.entry.Message = strings.Clone(receipt.Clamp(redact.Text(cmp.Or(f.Note, f.Upstream.Code)), receipt.MaxMessage))
 }
 
 // measure learns what it can from the verdict of preflight.
@@ -172,4 +159,8 @@ func (a *attempt) release() {
 		a.inFlight = false
 		a.model.Meter.InFlight.Add(-1)
 	}
+}
+
+func (t *turn) quotable() *failure.Request {
+	return &failure.Request{Body: t.prepared.Body, Header: t.job.Header, Query: t.job.Query}
 }

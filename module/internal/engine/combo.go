@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/health"
-	"github.com/caddycombo/caddy-combo/module/internal/preflight"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
@@ -99,7 +98,6 @@ func (c *Combo) run(ctx context.Context, call call) *Answer {
 	if call.counting() {
 		// A count must not move a strategy on, and only a pipeline's first step
 		// is shown the conversation.
-		call.gate = preflight.GateNone
 		if _, ok := c.Strategy.(*strategy.Pipeline); ok {
 			return c.loop(ctx, call, c.Members[:1])
 		}

@@ -69,6 +69,8 @@ type Job struct {
 	// header, if it has one.
 	Client  health.ID
 	Session string
+	Header  http.Header
+	Query   string
 
 	Send func(context.Context, Dispatch) (*http.Response, error)
 }
@@ -78,6 +80,7 @@ type Dispatch struct {
 	Model    *Model
 	Key      int // an index into the provider's keys
 	Protocol protocol.Protocol
+	Path     string
 	Body     rawjson.Object
 
 	Stream, Translated bool

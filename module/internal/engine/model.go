@@ -11,6 +11,8 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
+	"github.com/caddycombo/caddy-combo/module/internal/translate"
+	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 	"github.com/caddycombo/caddy-combo/module/strategy"
 )
 
@@ -22,7 +24,8 @@ type Provider struct {
 	Protocols []protocol.Protocol
 
 	// Origin identifies it to translation, and Host selects its quirks.
-	Origin, Host string
+	Origin string
+	Vendor *vendors.Vendor
 
 	// Keys has a limit for each key, and one if there is no key.
 	Keys  []slot.Limit
@@ -52,7 +55,7 @@ type Traits struct {
 
 // progress is how far a turn has got with a model.
 type progress struct {
-	prepared *prepared
+	prepared *translate.Prepared
 	first    int   // the key to start from
 	spent    []int // keys that have failed
 	retries  int
@@ -129,7 +132,7 @@ func (m *Model) nextKey(t *turn) int {
 // tryAgain readies the turn for another attempt after a failure, if one is due.
 func (m *Model) tryAgain(ctx context.Context, t *turn, key int, f *failure.Failure) bool {
 	t.first = key
-	if f.StaleReasoning() && t.prepared.dropReasoning() {
+	if t.prepared.Repair(f) {
 		return true
 	}
 	retry := t.retries < t.combo.Retries && f.Transient() && f.Wait <= t.combo.RetryDelay

@@ -7,7 +7,7 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
-	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
 	"github.com/caddycombo/caddy-combo/module/strategy"
@@ -32,10 +32,6 @@ func (e *Engine) Clear(m *Model) {
 	e.announce(m, false)
 }
 
-// tinyRequest is in Messages so that translation words it as each provider of
-// the other protocols wants. OpenAI refuses a limit below 16.
-const tinyRequest = `{"max_tokens":16,"messages":[{"role":"user","content":"Say OK."}]}`
-
 // Check makes one tiny attempt with one of a model's keys, in the provider's
 // first protocol or else Chat. What is remembered plays no part.
 func (e *Engine) Check(ctx context.Context, m *Model, key int, timeout time.Duration,
@@ -43,7 +39,7 @@ func (e *Engine) Check(ctx context.Context, m *Model, key int, timeout time.Dura
 ) *receipt.Attempt {
 	provider := *m.Provider
 	provider.Keys, provider.Models = []slot.Limit{{Gate: new(slot.Gate)}}, nil
-	provider.Protocols = []protocol.Protocol{protocol.Chat}
+	provider.Protocols = []protocol.Protocol{protocols.All[0]}
 	if len(m.Provider.Protocols) > 0 {
 		provider.Protocols[0] = m.Provider.Protocols[0]
 	}
@@ -52,9 +48,8 @@ func (e *Engine) Check(ctx context.Context, m *Model, key int, timeout time.Dura
 	combo := &Combo{Strategy: strategy.Priority{}, MaxAttempts: 1, Timeout: timeout, StallTimeout: timeout,
 		Members: []*Member{{Target: alone, Memory: new(MemberMemory)}}}
 
-	body, _ := rawjson.Parse([]byte(tinyRequest)) // a constant
 	r := &receipt.Receipt{Start: time.Now()}
-	answer, _ := e.Run(ctx, Job{Combo: combo, Request: protocol.NewRequest(protocol.Messages, body), Receipt: r,
+	answer, _ := e.Run(ctx, Job{Combo: combo, Request: protocols.Probe(), Receipt: r,
 		Send: func(ctx context.Context, d Dispatch) (*http.Response, error) {
 			d.Key, d.Translated = key, true // there are no client's headers to rely on
 			return send(ctx, d)

@@ -6,11 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
-	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 )
 
 const (
@@ -39,7 +36,7 @@ type pin struct {
 // encrypted reasoning, but without pin_sessions it leads only then.
 func (c *Combo) keepPin(ctx context.Context, call *call) {
 	r := call.request
-	if call.pinned || c.PinFor == 0 && r.Protocol != protocol.Responses {
+	if call.pinned || c.PinFor == 0 && !r.MayEncryptReasoning() {
 		return
 	}
 	p := &pin{call.engine.Sessions, call.session(c), cmp.Or(c.PinFor, DefaultPinTime)}
@@ -59,7 +56,7 @@ func (c *Combo) keepPin(ctx context.Context, call *call) {
 // session identifies the client's conversation within a combo.
 func (t *trip) session(c *Combo) health.ID {
 	r := t.job.Request
-	if name := cmp.Or(t.job.Session, r.Body.Get("prompt_cache_key").Str); name != "" {
+	if name := cmp.Or(t.job.Session, r.CacheKey()); name != "" {
 		return t.job.Client.Sub("session", c.ID, name)
 	}
 	return t.job.Client.Sub(append([]string{"opening", c.ID}, r.Opening()...)...)
@@ -103,7 +100,7 @@ func (p *pin) fail() {
 
 // findHome returns the seat that issued the response which the request continues.
 func (t *trip) findHome(ctx context.Context) health.ID {
-	previous := t.job.Request.Body.Get("previous_response_id").Str
+	previous := t.job.Request.Continues()
 	if previous == "" {
 		return health.ID{}
 	}
@@ -116,7 +113,7 @@ func (t *trip) findHome(ctx context.Context) health.ID {
 
 // rememberHome notes the seat of a response that can be continued.
 func (t *trip) rememberHome(a *Answer) {
-	if id := a.reply.ID(); id != "" && t.job.Request.Body.Get("store").Type != gjson.False {
+	if id := a.reply.ID(); id != "" && t.job.Request.Stored() {
 		t.engine.Responses.Put(health.NewID("response", id), a.seat().ID, 0, homeTime)
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"strings"
-
-	"github.com/caddycombo/caddy-combo/module/internal/preflight"
 )
 
 // pipeline runs the members as steps, each on the text of the one before.
@@ -30,7 +28,7 @@ func (c *Combo) pipeline(ctx context.Context, call call) *Answer {
 // forText returns a call whose answer is for another model to read. It queues
 // for itself, and keeps its own pins.
 func (c call) forText() call {
-	c.gate, c.waitlist, c.pins, c.pinned = preflight.GateText, nil, nil, false
+	c.forModel, c.waitlist, c.pins, c.pinned = true, nil, nil, false
 	return c
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
-	"github.com/caddycombo/caddy-combo/module/internal/preflight"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 )
@@ -18,8 +17,8 @@ import (
 // own copy.
 type call struct {
 	*trip
-	request *protocol.Request
-	gate    preflight.Gate
+	request  *protocol.Request
+	forModel bool
 
 	// path is the members passed on the way down, and pins those of their combos.
 	path []*Member

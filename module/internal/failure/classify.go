@@ -2,7 +2,6 @@ package failure
 
 import (
 	"cmp"
-	"iter"
 	"net/http"
 	"regexp"
 	"slices"
@@ -108,13 +107,13 @@ func Classify(status int, header http.Header, body []byte) *Failure {
 // Given returns the failure as it reads knowing the prompt. Validation errors
 // quote the request, and a prompt that speaks of rate limits must not close a
 // target to everyone, so wording that is also in the prompt does not count.
-func (f *Failure) Given(prompt iter.Seq[string]) *Failure {
+func (f *Failure) Given(request *Request) *Failure {
 	if f == nil || f.report == nil || f.report.status == http.StatusTooManyRequests {
 		return f
 	}
 	r := *f.report
 	r.doubted = func(phrase string) bool {
-		for text := range prompt {
+		for text := range request.texts() {
 			if strings.Contains(strings.ToLower(text), phrase) {
 				return true
 			}

@@ -23,6 +23,8 @@ const (
 	EmptyOutput        Reason = "empty_output"
 	InvalidResponse    Reason = "invalid_response"
 	ReasoningExhausted Reason = "reasoning_exhausted"
+	UnknownFinish      Reason = "unknown_finish"
+	CutShort           Reason = "cut_short"
 	HedgeLost          Reason = "hedge_lost"
 	Cancelled          Reason = "cancelled"
 )
@@ -100,7 +102,7 @@ func (f *Failure) CalledOff() bool { return f.Reason == HedgeLost || f.Reason ==
 // request would fare.
 func (f *Failure) BlamesTarget() bool {
 	switch f.Reason {
-	case ContextOverflow, RequestRejected, ContentPolicy, ReasoningExhausted, HedgeLost, Cancelled:
+	case ContextOverflow, RequestRejected, ContentPolicy, ReasoningExhausted, CutShort, HedgeLost, Cancelled:
 		return false
 	case RateLimited:
 		// Under 413 this request is too large for the limit; smaller ones pass.

@@ -9,25 +9,15 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/caddycombo/caddy-combo/module/internal/bridge"
 	"github.com/caddycombo/caddy-combo/module/internal/content"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/sse"
+	"github.com/caddycombo/caddy-combo/module/internal/translate"
 )
 
 // errorTime is the longest that an error's body is read for.
 const errorTime = 2 * time.Second
-
-// A Gate is what a whole reply must show to be an answer.
-type Gate int
-
-// The gates.
-const (
-	GateOutput Gate = iota // output, or a stop that explains its absence
-	GateText               // text, for another model to read
-	GateNone               // only JSON: a token count has no output
-)
 
 // Spec says how to judge a reply.
 type Spec struct {
@@ -37,10 +27,16 @@ type Spec struct {
 	// Upstream is the protocol that the reply comes in. If it is not the
 	// request's, Exchange translates it.
 	Upstream protocol.Protocol
-	Exchange *bridge.Exchange
+	Exchange *translate.Exchange
 
-	Gate  Gate
-	Stall time.Duration
+	// ForText is whether the answer is for another model to read.
+	ForText bool
+
+	// AcceptFinish lists the further finish reasons that mean finished.
+	AcceptFinish []string
+
+	// Stall is the stall_timeout, and Timeout the requested combo's timeout.
+	Stall, Timeout time.Duration
 
 	// Thinking is told when the target starts and stops reasoning in silence.
 	Thinking func(bool)
@@ -74,7 +70,7 @@ func Run(ctx context.Context, spec Spec, send func(context.Context) (*http.Respo
 			r.Close()
 		}
 	}()
-	r.Failure = r.run(spec, send).Given(spec.Request.Texts())
+	r.Failure = r.run(spec, send)
 	held = r.Failure == nil && r.stream != nil
 	return r
 }

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/caddycombo/caddy-combo/module/internal/bridge"
+	"github.com/caddycombo/caddy-combo/module/internal/translate"
 )
 
 // keepAliveEvery is the longest that the client hears nothing while the
@@ -16,7 +16,7 @@ const keepAliveEvery = 5 * time.Second
 // upstream's own error comes out as the read error, after all that preceded it.
 type translator struct {
 	upstream feed
-	stream   *bridge.Stream
+	stream   *translate.Stream
 	out      []byte
 	sent     int // how much of out has been read
 	err      error

@@ -17,7 +17,7 @@ func (r *Reply) readWhole(spec Spec, from io.Reader, announced int64) *failure.F
 	if err != nil {
 		return r.watchdog.broken(err)
 	}
-	if spec.Gate == GateNone {
+	if spec.Request.Operation != nil && !spec.Request.Operation.Generates {
 		if r.Body = body; !rawjson.Valid(body) {
 			return invalid("the reply is not JSON")
 		}
@@ -40,7 +40,7 @@ func (r *Reply) readWhole(spec Spec, from io.Reader, announced int64) *failure.F
 	switch {
 	case !shown.Output && !shown.Stopped && !spec.Request.FollowsToolResult():
 		return emptyOutput()
-	case spec.Gate == GateText && strings.TrimSpace(r.Text(spec.Request.Protocol)) == "":
+	case spec.ForText && strings.TrimSpace(r.Text(spec.Request.Protocol)) == "":
 		f = failure.New(failure.EmptyOutput, "the answer has no text to pass on")
 		f.Excused = true // it would have done for a client
 	}

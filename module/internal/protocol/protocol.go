@@ -22,6 +22,9 @@ type Protocol interface {
 	// Authorize puts a provider's key on a request.
 	Authorize(header http.Header, key string)
 
+	// Declare sets the headers that a request of our own wording needs.
+	Declare(header http.Header)
+
 	// Envelope wraps an error, sent under that status, as its SDKs expect.
 	Envelope(status int, e Error) Envelope
 

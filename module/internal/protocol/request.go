@@ -19,9 +19,10 @@ const MinRealLimit = 256
 // A Request is a request body and what can be read from it. It is immutable
 // and safe for concurrent use.
 type Request struct {
-	Protocol Protocol
-	Body     rawjson.Object
-	Stream   bool
+	Operation *Operation
+	Protocol  Protocol
+	Body      rawjson.Object
+	Stream    bool
 
 	tokens       lazy[int]
 	images, tool lazy[bool]

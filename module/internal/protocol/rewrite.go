@@ -12,7 +12,11 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
-func (r *Request) with(body rawjson.Object) *Request { return NewRequest(r.Protocol, body) }
+func (r *Request) with(body rawjson.Object) *Request {
+	edited := NewRequest(r.Protocol, body)
+	edited.Operation = r.Operation
+	return edited
+}
 
 // ForText returns the request for a whole reply without tools: one whose text
 // is for another model rather than the client.

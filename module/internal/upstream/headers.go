@@ -11,11 +11,7 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
-	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 )
-
-// anthropicVersion is the version of Messages that translation writes.
-const anthropicVersion = "2023-06-01"
 
 // sessionHeaders name an agent's conversation, the most telling first.
 var sessionHeaders = []string{
@@ -73,14 +69,12 @@ func (p *Provider) finishHeaders(r *http.Request, d engine.Dispatch) {
 				delete(header, name)
 			}
 		}
-		if d.Protocol == protocol.Messages {
-			header.Set("Anthropic-Version", anthropicVersion)
-		}
+		d.Protocol.Declare(header)
 	}
 	switch {
 	case len(p.Keys) == 0:
 	case p.BearerOnly:
-		protocol.Chat.Authorize(header, p.Keys[d.Key])
+		header.Set("Authorization", "Bearer "+p.Keys[d.Key])
 	default:
 		d.Protocol.Authorize(header, p.Keys[d.Key])
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
-	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 )
 
 // A Provider is where attempts go, and the keys that they carry.
@@ -48,10 +47,7 @@ func (o *Origin) Wait() { o.handlers.Wait() }
 
 // Send makes one attempt. Redirects are not followed.
 func (p *Provider) Send(ctx context.Context, o *Origin, d engine.Dispatch) (*http.Response, error) {
-	endpoint, query := d.Protocol.Path(), o.Request.URL.RawQuery
-	if o.Counting {
-		endpoint = protocol.CountTokensPath
-	}
+	endpoint, query := d.Path, o.Request.URL.RawQuery
 	if d.Translated {
 		query = ""
 	}

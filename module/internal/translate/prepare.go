@@ -1,0 +1,102 @@
+package translate
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+	"github.com/caddycombo/caddy-combo/module/internal/vendors"
+)
+
+// defaultMaxTokens is sent to Messages, which needs a limit, when neither the
+// client nor the config gives one.
+const defaultMaxTokens = 8192
+
+// A Target is the model that a request is prepared for.
+type Target struct {
+	// Protocols is empty if its provider speaks whatever the client does.
+	Protocols []protocol.Protocol
+
+	// Vendor is nil if it is not known.
+	Vendor *vendors.Vendor
+
+	// Origin is a short, stable id of the provider. Reasoning is replayed only
+	// to the origin that produced it.
+	Origin string
+
+	Model           string
+	MaxOutputTokens int
+	ReasoningBuffer bool
+
+	// Edits are the operator's, and come last.
+	Edits []rawjson.Edit
+}
+
+// Prepared is a request as one target is to get it.
+type Prepared struct {
+	Protocol protocol.Protocol
+	Path     string
+	Body     rawjson.Object
+
+	// LeftOut names the hints that the target is not given.
+	LeftOut []string
+
+	// Exchange translates the reply. It is nil for the client's own protocol.
+	Exchange *Exchange
+}
+
+// Prepare builds the target's request from the client's, which it leaves alone.
+// An error means that the target cannot take it, and quotes no prompt.
+func Prepare(r *protocol.Request, t Target) (p *Prepared, err error) {
+	p = &Prepared{Protocol: r.Protocol, Path: r.Operation.Path, Body: r.WithLimit(t.adjustLimit)}
+	switch {
+	case len(t.Protocols) == 0 || slices.Contains(t.Protocols, r.Protocol):
+		p.Body = p.Body.With("model", rawjson.Quote(t.Model))
+		if Sealed(p.Body.Raw(protocol.TurnsKey(p.Protocol))) {
+			p.Body, err = rawjson.Parse(Scrub(p.Protocol.Name(), p.Body.Bytes()))
+		}
+	case !r.Operation.Generates:
+		err = errors.New("this endpoint is never translated")
+	default:
+		err = p.translate(t)
+	}
+	for _, edit := range t.Edits {
+		if keys := r.Operation.Keys; err == nil && (keys == nil || edit.Removes() || slices.Contains(keys, edit.Key)) {
+			p.Body, err = edit.Apply(p.Body)
+		}
+	}
+	return p, err
+}
+
+func (t Target) adjustLimit(limit int) int {
+	if t.ReasoningBuffer && limit >= protocol.MinRealLimit {
+		limit = max(limit+1000, limit+limit/2)
+	}
+	return min(limit, cmp.Or(t.MaxOutputTokens, limit))
+}
+
+func (p *Prepared) translate(t Target) (err error) {
+	from, options := p.Protocol, Options{Model: t.Model, MaxTokens: cmp.Or(t.MaxOutputTokens, defaultMaxTokens), Origin: t.Origin}
+	if t.Vendor != nil && t.Vendor.Hosts != nil {
+		options.Host = t.Vendor.Hosts[0]
+	}
+	p.Protocol, p.Path = t.Protocols[0], t.Protocols[0].Path()
+	if p.Exchange, err = Translate(from.Name(), p.Protocol.Name(), p.Body.Bytes(), options); err != nil {
+		return err
+	}
+	p.Body, err = rawjson.Parse(p.Exchange.Body)
+	p.LeftOut, p.Exchange.Body = p.Exchange.LeftOut, nil // the exchange outlives the commit
+	return err
+}
+
+// Repair takes out what the target refused, and reports whether it is worth
+// asking again.
+func (p *Prepared) Repair(f *failure.Failure) (repaired bool) {
+	if f.StaleReasoning() && p.Protocol == protocol.Responses {
+		p.Body, repaired = protocol.WithoutReasoning(p.Body)
+	}
+	return repaired
+}
