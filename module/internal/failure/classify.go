@@ -128,6 +128,9 @@ func (r report) classify() *Failure {
 	stated, worded := r.statedWait(now), r.wordedWait()
 	f := &Failure{Reason: r.reason(cmp.Or(stated, worded)), Status: r.status, Upstream: r.Detail}
 	f.Wait = cmp.Or(stated, emptyBucketReset(r.header, now), worded)
+	if r.meant() >= 500 {
+		f.Wait, f.Suspect = 0, f.Wait
+	}
 	if r.status/100 == 2 {
 		f.Status = http.StatusBadGateway
 	}

@@ -69,8 +69,12 @@ type Failure struct {
 	// Status is the upstream's, or 502 if it sent none or failed under a 2xx.
 	Status int
 
-	// Wait is the upstream's retry hint, or zero.
+	// Wait is how long the target is to be passed over, or zero.
 	Wait time.Duration
+
+	// Suspect is the wait that a 5xx named, or zero. One request may have
+	// caused that error, so it is only grounds for suspicion.
+	Suspect time.Duration
 
 	// Note is our own account, for a failure that the upstream did not explain.
 	Note string
@@ -94,6 +98,9 @@ func New(reason Reason, note string) *Failure {
 }
 
 func (f *Failure) Error() string { return string(f.Reason) }
+
+// RetryHint returns the wait that the upstream named, of either kind, or zero.
+func (f *Failure) RetryHint() time.Duration { return max(f.Wait, f.Suspect) }
 
 // CalledOff reports whether we ended the attempt, through no fault of its own.
 func (f *Failure) CalledOff() bool { return f.Reason == HedgeLost || f.Reason == Cancelled }
