@@ -13,48 +13,50 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/caddycombo/caddy-combo/integration/harness"
+	"github.com/caddycombo/caddy-combo/integration/harness/live"
 	"github.com/caddycombo/caddy-combo/integration/rig"
 	"github.com/caddycombo/caddy-combo/integration/script"
 )
 
 func TestHeadersThatCross(t *testing.T) {
-	w := serve(t, "provider b {; header_up X-Deployment {http.combos.model}; };"+pair,
+	w := live.Run(t, "provider b {; header_up X-Deployment {http.combos.model}; };"+pair,
 		"header X-Site kept; header >X-Winner {http.combos.provider}")
-	w.reply(down.With("X-Loser", "1"), "a")
+	w.Reply(script.Down.With("X-Loser", "1"), "a")
 	w.Set(func(h *script.Hit) script.Reply {
 		return script.Healthy(h).With("X-Request-Id", "req-b").With("Set-Cookie", "c=1").With("X-Site", "theirs").With("X-Debug", "Bearer key-of-b").
 			With("Anthropic-Organization-Id", "org").With("Openai-Project", "p").With("Access-Control-Allow-Origin", "*")
 	}, "b")
-	a := w.ask(messages, true, "Cookie", "c=1", "X-Forwarded-For", "192.0.2.1", "Openai-Organization", "org", "X-Api-Key", clientKey,
-		"Anthropic-Beta", "new", "X-Codex-Turn-State", "t", "Session-Id", "s", "Traceparent", "00")
+	a := w.Ask(question{Protocol: messages, Stream: true, Header: []string{"Cookie", "c=1", "X-Forwarded-For", "192.0.2.1", "Openai-Organization", "org", "X-Api-Key", harness.ClientKey,
+		"Anthropic-Beta", "new", "X-Codex-Turn-State", "t", "Session-Id", "s", "Traceparent", "00"}})
 
-	w.equal("sent up", slices.Sorted(maps.Keys(w.lastHit().Header)),
+	w.Equal("sent up", slices.Sorted(maps.Keys(w.LastHit().Header)),
 		"[Anthropic-Beta Content-Length Content-Type Session-Id Traceparent User-Agent X-Api-Key X-Codex-Turn-State X-Deployment]")
-	w.equal("values", []string{w.lastHit().Header.Get("X-Api-Key"), w.lastHit().Header.Get("X-Deployment")}, "[key-of-b m]")
-	w.equal("sent down", slices.Sorted(maps.Keys(a.Header)), "[Cache-Control Content-Type Date Server X-Omniroute-Combo-Attempted "+
+	w.Equal("values", []string{w.LastHit().Header.Get("X-Api-Key"), w.LastHit().Header.Get("X-Deployment")}, "[key-of-b m]")
+	w.Equal("sent down", slices.Sorted(maps.Keys(a.Header)), "[Cache-Control Content-Type Date Server X-Omniroute-Combo-Attempted "+
 		"X-Omniroute-Combo-Pool-Size X-Omniroute-Combo-Trace X-Omniroute-Model X-Omniroute-Provider X-Request-Id X-Site X-Winner]")
-	w.equal("values", []any{a.Header["X-Site"], a.Header["X-Winner"], a.Header["Cache-Control"]}, "[[kept] [b] [no-cache, no-transform]]")
+	w.Equal("values", []any{a.Header["X-Site"], a.Header["X-Winner"], a.Header["Cache-Control"]}, "[[kept] [b] [no-cache, no-transform]]")
 }
 
 func TestRedirectsAreNotFollowed(t *testing.T) {
-	w := serve(t, pair, "")
-	w.reply(script.JSON(307, "{}").With("Location", w.providers.URL+"/c/v1/chat/completions"), "a")
-	w.ask(chat, false)
-	w.equal("order", w.Order(), "ab")
+	w := live.Run(t, pair, "")
+	w.Reply(script.JSON(307, "{}").With("Location", w.Providers.URL+"/c/v1/chat/completions"), "a")
+	w.Ask(question{})
+	w.Equal("order", w.Order(), "ab")
 }
 
 func TestOtherTrafficIsUntouched(t *testing.T) {
-	w := serve(t, "max_body 1KiB;"+pair, app)
+	w := live.Run(t, "max_body 1KiB;"+pair, live.App)
 	packed := gzipped(`{ "model" : "the-apps-own" }`)
-	w.send(chat.Path(), packed, "Content-Encoding", "gzip")
-	hit := w.lastHit()
-	w.equal("another model", []any{hit.Body == packed, hit.Header.Get("Content-Encoding"), hit.Header.Get("Authorization")}, "[true gzip Bearer client-secret]")
+	w.Post(chat.Path(), packed, "Content-Encoding", "gzip")
+	hit := w.LastHit()
+	w.Equal("another model", []any{hit.Body == packed, hit.Header.Get("Content-Encoding"), hit.Header.Get("Authorization")}, "[true gzip Bearer client-secret]")
 
-	w.equal("another path", w.send("/api/messages", strings.Repeat("x", 5000), "Authorization", "").StatusCode, 200)
-	w.equal("its body", len(w.lastHit().Body), 5000)
+	w.Equal("another path", w.Post("/api/messages", strings.Repeat("x", 5000), "Authorization", "").Status, 200)
+	w.Equal("its body", len(w.LastHit().Body), 5000)
 
 	for _, path := range []string{"/v1/chat/completions/", "//v1//chat/completions", "/V1/x/../Chat/Completions"} {
-		w.equal(path+" with no key", w.send(path, `{"model":"the-apps-own"}`, "Authorization", "").StatusCode, 401)
+		w.Equal(path+" with no key", w.Post(path, `{"model":"the-apps-own"}`, "Authorization", "").Status, 401)
 	}
 }
 
@@ -63,17 +65,17 @@ func TestTheRestOfTheChainIsATarget(t *testing.T) {
 		"@gone vars {http.combos.model} gone; handle @gone {; reverse_proxy " + rig.Address() + "; };" +
 		"@large vars {http.combos.model} large; handle @large {; route {; vars tenant {header.X-Tenant}; rewrite * /large{uri};" +
 		"reverse_proxy UPSTREAM {; header_up X-Seen {vars.tenant}:{path}:{header.Authorization}; }; }; }"
-	w := serve(t, "max_fails 99; provider here next; combo combo here/small here/gone here/unrouted here/large", site)
+	w := live.Run(t, "max_fails 99; provider here next; combo combo here/small here/gone here/unrouted here/large", site)
 	for reason, reply := range map[string]script.Reply{
 		"adapter_eof":    script.Stream(script.Say(chat.Preamble()), script.Reset),
 		"upstream_error": script.Stream(script.Say(chat.Failure("", "no"))),
 		"connect_failed": script.Dead,
 	} {
-		w.reply(reply, "small")
-		a := w.ask(chat, true, "X-Tenant", "blue")
-		w.equal("answer", chat.Read(true, a.body).Text, "answer from large")
-		w.equal("reasons", w.receipt(a).Get("attempts.#.reason"), `["`+reason+`","connect_failed","connect_failed"]`)
-		w.equal("what placeholders saw", w.lastHit().Header.Get("X-Seen"), "blue:/large/v1/chat/completions:")
+		w.Reply(reply, "small")
+		a := w.Ask(question{Stream: true, Header: []string{"X-Tenant", "blue"}})
+		w.Equal("answer", a.Read().Text, "answer from large")
+		w.Equal("reasons", a.Receipt().Get("attempts.#.reason"), `["`+reason+`","connect_failed","connect_failed"]`)
+		w.Equal("what placeholders saw", w.LastHit().Header.Get("X-Seen"), "blue:/large/v1/chat/completions:")
 	}
 }
 
@@ -81,13 +83,13 @@ func TestTheRestOfTheChainIsATarget(t *testing.T) {
 // transport with an outbound proxy write to them.
 func TestConcurrentAttemptsShareNothing(t *testing.T) {
 	proxied := "provider p http://provider.invalid/p/v1 {; transport http {; network_proxy url http://UPSTREAM; }; };"
-	w := serve(t, proxied+"provider here next; combo combo here/1 here/2 here/3 p/1 p/2 p/3 {; strategy fusion; }",
+	w := live.Run(t, proxied+"provider here next; combo combo here/1 here/2 here/3 p/1 p/2 p/3 {; strategy fusion; }",
 		"log; handle {; vars seen {http.combos.model}; log_append model {http.combos.model}; rewrite * /app{uri}; reverse_proxy UPSTREAM; }")
 	var clients sync.WaitGroup
 	for range 8 {
 		clients.Go(func() {
 			for range 10 {
-				w.equal("attempts", w.ask(chat, true).Header.Get("X-Omniroute-Combo-Attempted"), 7)
+				w.Equal("attempts", w.Ask(question{Stream: true}).Header.Get("X-Omniroute-Combo-Attempted"), 7)
 			}
 		})
 	}
@@ -95,41 +97,41 @@ func TestConcurrentAttemptsShareNothing(t *testing.T) {
 }
 
 func TestNoSecretReachesTheLog(t *testing.T) {
-	w := serve(t, "provider here next {; key key-of-here; }; combo combo a/m here/m",
-		"log; log_append went {http.combos.attempts};"+app)
-	byAPIKey := []string{"Authorization", "", "X-Api-Key", clientKey}
-	w.reply(script.Error(400, "", "key-of-a cannot answer the question"), "a")
-	w.reply(script.Stream(script.Say(messages.Preamble(), messages.Text("answer from app")), script.Reset), "app")
-	w.equal("a cut stream", w.receipt(w.ask(messages, true, byAPIKey...)).Get("status"), 502)
-	w.equal("the next provider's key", w.lastHit().Header.Get("Authorization"), "Bearer key-of-here")
+	w := live.Run(t, "provider here next {; key key-of-here; }; combo combo a/m here/m",
+		"log; log_append went {http.combos.attempts};"+live.App)
+	byAPIKey := []string{"Authorization", "", "X-Api-Key", harness.ClientKey}
+	w.Reply(script.Error(400, "", "key-of-a cannot answer the question"), "a")
+	w.Reply(script.Stream(script.Say(messages.Preamble(), messages.Text("answer from app")), script.Reset), "app")
+	w.Equal("a cut stream", w.Ask(question{Protocol: messages, Stream: true, Header: byAPIKey}).Receipt().Get("status"), 502)
+	w.Equal("the next provider's key", w.LastHit().Header.Get("Authorization"), "Bearer key-of-here")
 
-	w.reply(script.Dead, "app")
-	passed := w.send(messages.Path(), `{"model":"the-apps-own"}`, byAPIKey...)
-	w.equal("the next handler's error", []any{passed.StatusCode, passed.get("type")}, "[502 error]")
+	w.Reply(script.Dead, "app")
+	passed := w.Post(messages.Path(), `{"model":"the-apps-own"}`, byAPIKey...)
+	w.Equal("the next handler's error", []any{passed.Status, passed.Get("type")}, "[502 error]")
 
 	w.Set(script.Healthy, "app")
-	w.send("/index.html", "", byAPIKey...)
-	w.ask(chat, false)
-	w.eventually("the access log", func() bool { return len(w.Entries("handled request")) > 0 })
-	w.equal("requests in the access log", len(w.Entries("handled request")), 1)
-	w.has(w.Logged(), `"went":"a/m 400 request_rejected, here/m 200"`)
-	w.lacks(w.Logged(), clientKey, "key-of-", "the question", "answer from")
+	w.Get("/index.html", byAPIKey...)
+	w.Ask(question{})
+	w.Eventually("the access log", func() bool { return len(w.Entries("handled request")) > 0 })
+	w.Equal("requests in the access log", len(w.Entries("handled request")), 1)
+	w.Has(w.Logged(), `"went":"a/m 400 request_rejected, here/m 200"`)
+	w.Lacks(w.Logged(), harness.ClientKey, "key-of-", "the question", "answer from")
 }
 
 func TestAFilteredLogMayHaveAPIKeyRequests(t *testing.T) {
-	w := serve(t, "log_x_api_key; provider here next {; key key-of-here; }; combo combo here/m", "log;"+app)
-	w.ask(messages, false, "X-Api-Key", clientKey)
-	w.equal("the next provider's key", w.lastHit().Header.Get("X-Api-Key"), "key-of-here")
-	w.eventually("the access log", func() bool { return len(w.Entries("handled request")) == 1 })
+	w := live.Run(t, "log_x_api_key; provider here next {; key key-of-here; }; combo combo here/m", "log;"+live.App)
+	w.Ask(question{Protocol: messages, Header: []string{"X-Api-Key", harness.ClientKey}})
+	w.Equal("the next provider's key", w.LastHit().Header.Get("X-Api-Key"), "key-of-here")
+	w.Eventually("the access log", func() bool { return len(w.Entries("handled request")) == 1 })
 }
 
 func TestTheReceipt(t *testing.T) {
-	w := serve(t, "provider b {; model m {; price 1000000 2000000; }; }; combo inner b/m; combo combo a/m combo:inner", "")
-	w.reply(script.Stream(script.Say(messages.Preamble(), messages.Failure("", "Overloaded"))), "a")
-	receipt := w.receipt(w.ask(messages, true))
-	w.equal("request", receipt.Get("[level,combo,client,protocol,status,cost,usage]"),
+	w := live.Run(t, "provider b {; model m {; price 1000000 2000000; }; }; combo inner b/m; combo combo a/m combo:inner", "")
+	w.Reply(script.Stream(script.Say(messages.Preamble(), messages.Failure("", "Overloaded"))), "a")
+	receipt := w.Ask(question{Protocol: messages, Stream: true}).Receipt()
+	w.Equal("request", receipt.Get("[level,combo,client,protocol,status,cost,usage]"),
 		`["info","combo","key-1","messages",200,25,{"input_tokens":22,"output_tokens":8,"cached_tokens":0,"reasoning_tokens":0}]`)
-	w.equal("attempts", receipt.Get("attempts.#.[provider,model,status,reason,usage.input_tokens,message]"),
+	w.Equal("attempts", receipt.Get("attempts.#.[provider,model,status,reason,usage.input_tokens,message]"),
 		`[["a","a/m",502,"upstream_error",11,"Overloaded"],["combo-ref","combo:inner"],["b","b/m",200,11]]`)
 	if first := receipt.Get("first_output").Num; first <= 0 || first > receipt.Get("duration").Num {
 		t.Errorf("its times are wrong: %s", receipt)
@@ -137,42 +139,34 @@ func TestTheReceipt(t *testing.T) {
 }
 
 func TestEventsArriveAsSentAndAReloadCutsNone(t *testing.T) {
-	w := serve(t, "combo combo a/m", "encode gzip")
+	w := live.Run(t, "combo combo a/m", "encode gzip")
 	first, resume := chat.Preamble()+chat.Text(strings.Repeat("one ", 500)), make(chan struct{})
 	reply := script.Stream(script.Say(first), script.Until(resume), script.Say(chat.Text("two"), chat.Ending("")))
 	w.Set(script.InTurn(script.Always(reply), script.Healthy), "a")
-	running := w.open(chat.Path(), chat.Request("combo", true, "q"), "Accept-Encoding", "gzip")
-	_, err := io.ReadFull(running.Body, make([]byte, len(first)))
-	w.must(err)
+	running := w.Start(question{Stream: true, Header: []string{"Accept-Encoding", "gzip"}})
+	w.Eventually("the first events", func() bool { return running.SoFar() == first })
 
-	w.configure("combo combo b/m", "")
-	w.must(w.reload())
-	w.eventually("the new config", func() bool { return w.ask(chat, false).provider() == "b" })
+	w.Site = ""
+	w.Load("combo combo b/m")
+	w.Eventually("the new config", func() bool { return w.Ask(question{}).Provider() == "b" })
 	close(resume)
-	w.equal("the running stream", first+w.read(running).body, reply.Body())
+	w.Equal("the running stream", running.Wait().Body, reply.Body())
 }
 
 func TestSitesKeepTheirNextProvidersApart(t *testing.T) {
-	w := newWorld(t)
+	w := live.New(t)
 	const config = "provider here next; combo combo here/m b/m"
-	w.configure(config, app)
-	_, port, _ := strings.Cut(w.Address, ":")
-	w.serve(config, app+"; }; http://other.localhost:"+port+" {; bind 127.0.0.1;"+w.Site)
-	askOther := func() answer {
-		r := w.request(chat.Path(), chat.Request("combo", false, "q"))
-		r.Host = "other.localhost"
-		response, err := w.client.Do(r)
-		w.must(err)
-		return w.read(response)
-	}
+	_, port, _ := strings.Cut(w.Config.Address, ":")
+	w.Site = live.App + "; }; http://other.localhost:" + port + " {; bind 127.0.0.1;" + harness.Directive(config) + live.App
+	w.Load(config)
 
-	w.Set(script.InTurn(script.Always(script.Error(429, "", "").With("Retry-After", "600")), script.Healthy), "app")
-	w.equal("told to wait", askOther().provider(), "b")
-	w.equal("the other site", w.ask(chat, false).provider(), "here")
-	w.client.CloseIdleConnections()
-	w.must(w.reload())
-	w.equal("after a reload", w.admin("/combos", "").get("combos.#.targets.0.state"), `["available","cooling_down"]`)
-	w.has(w.admin("/metrics", "").body, `caddy_combos_target_state{model="m",provider="here",state="cooling_down"} 1`)
+	w.Set(script.InTurn(script.Always(toldToWait), script.Healthy), "app")
+	w.Equal("told to wait", w.Ask(question{Header: []string{"Host", "other.localhost"}}).Provider(), "b")
+	w.Equal("the other site", w.Ask(question{}).Provider(), "here")
+	w.Client.CloseIdleConnections()
+	w.Must(w.Reload())
+	w.Equal("after a reload", w.Admin("/combos", "").Get("combos.#.targets.0.state"), `["available","cooling_down"]`)
+	w.Has(w.Admin("/metrics", "").Body, `caddy_combos_target_state{model="m",provider="here",state="cooling_down"} 1`)
 }
 
 func gzipped(text string) string {
@@ -192,10 +186,10 @@ func zstdOf(t *testing.T, text string) string {
 }
 
 func TestCompressedRequests(t *testing.T) {
-	w := serve(t, pair, "")
+	w := live.Run(t, pair, "")
 	body := responses.Request("combo", false, "q")
 	for coding, packed := range map[string]string{"gzip": gzipped(body), "zstd": zstdOf(t, body)} {
-		w.equal(coding, w.send(responses.Path(), packed, "Content-Encoding", coding).StatusCode, http.StatusOK)
-		w.equal("what went up", w.lastHit().Body+w.lastHit().Header.Get("Content-Encoding"), responses.Request("m", false, "q"))
+		w.Equal(coding, w.Post(responses.Path(), packed, "Content-Encoding", coding).Status, http.StatusOK)
+		w.Equal("what went up", w.LastHit().Body+w.LastHit().Header.Get("Content-Encoding"), responses.Request("m", false, "q"))
 	}
 }

@@ -73,10 +73,10 @@ var faults = []fault{
 		return saying(r, script.Say(body[:len(start)]), script.Pause(time.Millisecond), script.Say(body[len(start):]))
 	}},
 	{"no response", "connect_failed", false, instead(script.Dead)},
-	{"no headers", "", false, instead(script.Reply{Steps: []script.Step{script.Hang}})},
+	{"no headers", "", false, instead(script.Hung)},
 	{"a page", "invalid_response", false, instead(script.JSON(200, "<html>Sign in</html>"))},
 	{"error under 200", "upstream_error", false, instead(script.Error(200, "server_is_overloaded", ""))},
-	{"500", "upstream_error", false, instead(down)},
+	{"500", "upstream_error", false, instead(script.Down)},
 	{"told to wait", "rate_limited", false, instead(script.Error(429, "", "").With("Retry-After-Ms", "5"))},
 	{"no credit", "quota_exhausted", false, instead(script.Error(429, "insufficient_quota", ""))},
 	{"bad key", "auth_failed", false, instead(script.Error(401, "", ""))},

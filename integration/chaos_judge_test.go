@@ -12,7 +12,7 @@ import (
 
 // judge checks every exchange against the promise, its receipt and what the
 // providers did. It returns how many ended in each way.
-func (w *world) judge(exchanges []exchange) map[string]int {
+func judge(w *world, exchanges []exchange) map[string]int {
 	// The access log ties each request to its trace, even if its client left.
 	receipts, traces := make(map[string]gjson.Result), make(map[int64]string)
 	for line := range strings.Lines(w.Logged()) {
@@ -31,7 +31,7 @@ func (w *world) judge(exchanges []exchange) map[string]int {
 			w.Error(line)
 		}
 	}
-	w.equal("receipts, against requests that reached a combo", len(receipts), len(traces))
+	w.Equal("receipts, against requests that reached a combo", len(receipts), len(traces))
 
 	endings := make(map[string]int)
 	for id := range exchanges {

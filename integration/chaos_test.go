@@ -17,6 +17,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/caddycombo/caddy-combo/integration/harness/live"
 	"github.com/caddycombo/caddy-combo/integration/script"
 )
 
@@ -62,14 +63,15 @@ type exchange struct {
 func TestChaos(t *testing.T) {
 	store := startStore(t)
 	t.Setenv("STORE_PASSWORD", storePassword)
-	w := newWorld(t)
+	w := live.New(t)
 	w.Forgetful = true
 	exchanges := make([]exchange, *chaosRequests)
 	w.Set(func(h *script.Hit) script.Reply { return misbehave(h, exchanges) }, "a", "b", "c", "d", "app")
-	w.serve(store.config()+chaosConfig, "log; log_append trace {http.combos.trace};"+app)
+	w.Site = "log; log_append trace {http.combos.trace};" + live.App
+	w.Load(store.config() + chaosConfig)
 	// How many connections to the store are pooled varies, so they are not counted.
 	toStore := func() int { return strings.Count(store.ClientList(t.Context()).Val(), "\n") }
-	w.eventually("the store", func() bool { return toStore() > 1 })
+	w.Eventually("the store", func() bool { return toStore() > 1 })
 	goroutines, files := runtime.NumGoroutine(), openFiles()-toStore()
 
 	var next atomic.Int64
@@ -77,7 +79,7 @@ func TestChaos(t *testing.T) {
 	for range chaosClients {
 		clients.Go(func() {
 			for id := int(next.Add(1)) - 1; id < len(exchanges); id = int(next.Add(1)) - 1 {
-				w.perform(id, &exchanges[id])
+				perform(w, id, &exchanges[id])
 			}
 		})
 	}
@@ -89,22 +91,22 @@ func TestChaos(t *testing.T) {
 		if upsets++; upsets%2 == 0 {
 			store.stop()
 			store.start()
-		} else if err := w.reload(); err != nil {
+		} else if err := w.Reload(); err != nil {
 			t.Error(err)
 		}
 	}
 	clients.Wait()
 
-	w.eventually("every slot to be free", func() bool {
-		load := w.admin("/combos", "").get("combos.#.targets.#.[in_flight,queued]").Raw
-		return load != "" && !strings.ContainsAny(load, "123456789") && !requestsInFlight.MatchString(w.admin("/metrics", "").body)
+	w.Eventually("every slot to be free", func() bool {
+		load := w.Admin("/combos", "").Get("combos.#.targets.#.[in_flight,queued]").Raw
+		return load != "" && !strings.ContainsAny(load, "123456789") && !requestsInFlight.MatchString(w.Admin("/metrics", "").Body)
 	})
-	w.eventually("goroutines and sockets to return to where they began", func() bool {
-		w.client.CloseIdleConnections()
-		w.providers.CloseClientConnections()
+	w.Eventually("goroutines and sockets to return to where they began", func() bool {
+		w.Client.CloseIdleConnections()
+		w.Providers.CloseClientConnections()
 		return runtime.NumGoroutine() <= goroutines && openFiles()-toStore() <= files
 	})
-	t.Logf("%d requests, %d reloads, %d restarts of the store: %v", len(exchanges), (upsets+1)/2, upsets/2, w.judge(exchanges))
+	t.Logf("%d requests, %d reloads, %d restarts of the store: %v", len(exchanges), (upsets+1)/2, upsets/2, judge(w, exchanges))
 }
 
 var requestsInFlight = regexp.MustCompile(`caddy_combos_requests_in_flight\S+ [^0]`)
@@ -115,18 +117,18 @@ func openFiles() int {
 	return len(entries)
 }
 
-func (w *world) perform(id int, x *exchange) {
+func perform(w *world, id int, x *exchange) {
 	random := rand.New(rand.NewPCG(*chaosSeed, uint64(id)))
 	x.protocol, x.stream, x.leaves = script.Protocols[random.IntN(3)], random.IntN(3) > 0, random.IntN(12) == 0
-	body := x.protocol.Request(chaosCombos[random.IntN(len(chaosCombos))], x.stream, fmt.Sprintf("request#%d#", id))
+	q := question{Protocol: x.protocol, Stream: x.stream, Model: chaosCombos[random.IntN(len(chaosCombos))], Prompt: fmt.Sprintf("request#%d#", id)}
 	ctx, leave := context.WithCancel(w.Context())
 	defer leave()
 	if x.leaves {
 		defer time.AfterFunc(time.Duration(random.IntN(30000))*time.Microsecond, leave).Stop()
 	}
 
-	r := w.request(x.protocol.Path(), body, "X-Session-Id", fmt.Sprint(random.IntN(50)), "X-Chaos", fmt.Sprint(id))
-	response, err := w.client.Do(r.WithContext(ctx))
+	q.Header = []string{"X-Session-Id", fmt.Sprint(random.IntN(50)), "X-Chaos", fmt.Sprint(id)}
+	response, err := w.Client.Do(w.Request(ctx, q)) // Ask would send it again after a reload
 	if x.err = err; err != nil {
 		return
 	}

@@ -14,6 +14,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/caddycombo/caddy-combo/integration/harness"
+	"github.com/caddycombo/caddy-combo/integration/harness/live"
 	"github.com/caddycombo/caddy-combo/integration/rig"
 	"github.com/caddycombo/caddy-combo/integration/script"
 )
@@ -47,7 +49,7 @@ func (s *store) start() {
 	if err := s.cmd.Start(); err != nil {
 		s.t.Error(err)
 	}
-	(&world{T: s.t}).eventually("the store", func() bool { return rig.Listens(s.Options().Addr) })
+	checks(s.t).Eventually("the store", func() bool { return rig.Listens(s.Options().Addr) })
 }
 
 func (s *store) stop() {
@@ -61,10 +63,10 @@ func (s *store) keys(kind string) []string {
 
 // twoNodes starts two Caddy processes with the same config and providers.
 func twoNodes(t *testing.T, config string) (one, two *world) {
-	one = newWorld(t)
-	two = &world{T: t, Upstream: one.Upstream, providers: one.providers, client: one.client, Config: rig.NewConfig(t.TempDir(), "")}
+	one, two = live.New(t), live.New(t)
+	two.Upstream, two.Providers = one.Upstream, one.Providers
 	for _, w := range []*world{one, two} {
-		w.spawn(config, "", "STORE_PASSWORD="+storePassword)
+		w.Spawn(config, "STORE_PASSWORD="+storePassword)
 	}
 	return one, two
 }
@@ -73,33 +75,33 @@ func (s *store) config() string {
 	return "state redis redis://:{env.STORE_PASSWORD}@" + s.Options().Addr + ";"
 }
 
-func (w *world) awaitStates(want string) {
+func awaitStates(w *world, want string) {
 	w.Helper()
-	w.eventually("the states "+want, func() bool { return w.admin("/combos", "").get("combos.0.targets.#.state").Raw == want })
+	w.Eventually("the states "+want, func() bool { return w.Admin("/combos", "").Get("combos.0.targets.#.state").Raw == want })
 }
 
 func TestNodesShareWaitsAndSuspects(t *testing.T) {
 	s := startStore(t)
 	one, two := twoNodes(t, s.config()+"max_fails 1; cooldown 10m; combo combo a/m b/m c/m")
-	one.reply(toldToWait, "a")
-	one.reply(down, "b")
-	one.ask(chat, false)
-	two.awaitStates(`["cooling_down","suspect","available"]`)
-	two.ask(chat, false)
-	one.equal("order", one.Order(), "abcc")
+	one.Reply(toldToWait, "a")
+	one.Reply(script.Down, "b")
+	one.Ask(question{})
+	awaitStates(two, `["cooling_down","suspect","available"]`)
+	two.Ask(question{})
+	one.Equal("order", one.Order(), "abcc")
 
-	one.equal("records", len(s.keys("health")), 2)
+	one.Equal("records", len(s.keys("health")), 2)
 	for _, key := range s.keys("health") {
-		one.lacks(key+s.Get(t.Context(), key).Val(), "key-of", "127.0.0.1")
-		one.equal("it expires", s.TTL(t.Context(), key).Val() > 0, true)
+		one.Lacks(key+s.Get(t.Context(), key).Val(), "key-of", "127.0.0.1")
+		one.Equal("it expires", s.TTL(t.Context(), key).Val() > 0, true)
 	}
 
-	two.admin("/combos/clear", `{"target":"a/m"}`)
-	one.awaitStates(`["available","suspect","available"]`)
+	two.Admin("/combos/clear", `{"target":"a/m"}`)
+	awaitStates(one, `["available","suspect","available"]`)
 	one.Set(script.Healthy, "b")
-	one.reply(script.Error(400, "", "no"), "a", "c")
-	one.equal("a last resort", two.ask(chat, false).provider(), "b")
-	one.awaitStates(`["available","available","available"]`)
+	one.Reply(script.Error(400, "", "no"), "a", "c")
+	one.Equal("a last resort", two.Ask(question{}).Provider(), "b")
+	awaitStates(one, `["available","available","available"]`)
 }
 
 func TestNodesSharePinsOverTLS(t *testing.T) {
@@ -119,18 +121,18 @@ func TestNodesSharePinsOverTLS(t *testing.T) {
 
 	// A lookup may always run out of time on a busy machine, so try until one does not.
 	sessions := 0
-	one.eventually("a session to stay with its target", func() bool {
+	one.Eventually("a session to stay with its target", func() bool {
 		sessions++
 		session := []string{"X-Session-Id", strings.Repeat("private", sessions)}
 		stored := len(s.keys("pin"))
 		one.Set(script.InTurn(script.Always(script.Error(400, "", "no")), script.Healthy), "a")
-		one.equal("the first request", one.ask(chat, false, session...).provider(), "b")
-		one.eventually("the pin", func() bool { return len(s.keys("pin")) > stored })
-		return two.ask(chat, false, session...).provider() == "b"
+		one.Equal("the first request", one.Ask(question{Header: session}).Provider(), "b")
+		one.Eventually("the pin", func() bool { return len(s.keys("pin")) > stored })
+		return two.Ask(question{Header: session}).Provider() == "b"
 	})
 	for _, key := range s.keys("pin") {
-		one.lacks(key+s.Get(t.Context(), key).Val(), "private", clientKey, "key-of")
-		one.equal("it expires", s.TTL(t.Context(), key).Val() > 0, true)
+		one.Lacks(key+s.Get(t.Context(), key).Val(), "private", harness.ClientKey, "key-of")
+		one.Equal("it expires", s.TTL(t.Context(), key).Val() > 0, true)
 	}
 }
 
@@ -138,21 +140,21 @@ func TestNodesOutliveTheStore(t *testing.T) {
 	s := startStore(t)
 	s.stop()
 	one, two := twoNodes(t, s.config()+"pin_sessions;"+pair)
-	one.reply(toldToWait, "a")
-	one.equal("with no store", one.ask(chat, false).provider(), "b")
+	one.Reply(toldToWait, "a")
+	one.Equal("with no store", one.Ask(question{}).Provider(), "b")
 
 	s.start()
-	two.awaitStates(`["cooling_down","available"]`)
-	one.eventually("a pin", func() bool { return one.ask(chat, false).provider() == "b" && len(s.keys("pin")) > 0 })
+	awaitStates(two, `["cooling_down","available"]`)
+	one.Eventually("a pin", func() bool { return one.Ask(question{}).Provider() == "b" && len(s.keys("pin")) > 0 })
 
 	for _, key := range append(s.keys("health"), s.keys("pin")...) {
-		one.must(s.Set(t.Context(), key, "garbage", time.Minute).Err())
+		one.Must(s.Set(t.Context(), key, "garbage", time.Minute).Err())
 	}
-	one.equal("with garbage", two.ask(chat, false).provider(), "b")
-	one.eventually("a complaint", func() bool { return strings.Contains(one.Logged()+two.Logged(), "ignoring an unreadable value") })
+	one.Equal("with garbage", two.Ask(question{}).Provider(), "b")
+	one.Eventually("a complaint", func() bool { return strings.Contains(one.Logged()+two.Logged(), "ignoring an unreadable value") })
 
-	one.must(s.ClientPause(t.Context(), time.Hour).Err())
-	one.equal("with a store that hangs", one.ask(chat, false).provider(), "b")
-	one.has(one.Logged(), "state store unavailable", "state store is back")
-	one.lacks(one.Logged(), "w:rd", "w%3Ard")
+	one.Must(s.ClientPause(t.Context(), time.Hour).Err())
+	one.Equal("with a store that hangs", one.Ask(question{}).Provider(), "b")
+	one.Has(one.Logged(), "state store unavailable", "state store is back")
+	one.Lacks(one.Logged(), "w:rd", "w%3Ard")
 }

@@ -11,39 +11,40 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
+	"github.com/caddycombo/caddy-combo/integration/harness/live"
 	"github.com/caddycombo/caddy-combo/integration/rig"
 	"github.com/caddycombo/caddy-combo/integration/script"
 )
 
-var toldToWait = script.Error(429, "", "slow down").With("Retry-After", "600")
+var toldToWait = script.Limited("600")
 
 func TestMetrics(t *testing.T) {
-	w := serve(t, "provider b {; max_concurrent 1; model m {; price 1000000 0; }; };"+pair, "")
-	w.reply(toldToWait, "a")
-	w.receipt(w.ask(chat, true))
-	w.send(chat.Path(), `{"model":"a name that a client made up"}`)
-	w.client.CloseIdleConnections()
-	w.must(w.reload())
+	w := live.Run(t, "provider b {; max_concurrent 1; model m {; price 1000000 0; }; };"+pair, "")
+	w.Reply(toldToWait, "a")
+	w.Ask(question{Stream: true}).Receipt()
+	w.Post(chat.Path(), `{"model":"a name that a client made up"}`)
+	w.Client.CloseIdleConnections()
+	w.Must(w.Reload())
 
 	finish := make(chan struct{})
-	w.reply(script.Stream(script.Say(chat.Text("hi")), script.Until(finish)), "b")
-	held := w.open(chat.Path(), chat.Request("combo", true, "q"))
-	queued := make(chan answer)
-	go func() { queued <- w.ask(chat, true) }()
-	w.eventually("the queue", func() bool { return strings.Contains(w.admin("/metrics", "").body, `queue_depth{provider="b"} 1`) })
+	w.Reply(script.Stream(script.Say(chat.Text("hi")), script.Until(finish)), "b")
+	held := w.Start(question{Stream: true})
+	w.Eventually("the stream", func() bool { return held.SoFar() != "" })
+	queued := w.Start(question{Stream: true})
+	w.Eventually("the queue", func() bool { return strings.Contains(w.Admin("/metrics", "").Body, `queue_depth{provider="b"} 1`) })
 
-	metrics := strings.ReplaceAll(w.admin("/metrics", "").body, "caddy_combos_", "")
-	w.has(metrics, `requests_total{combo="combo",outcome="rescued"} 1`, `requests_in_flight{combo="combo"} 2`,
+	metrics := strings.ReplaceAll(w.Admin("/metrics", "").Body, "caddy_combos_", "")
+	w.Has(metrics, `requests_total{combo="combo",outcome="rescued"} 1`, `requests_in_flight{combo="combo"} 2`,
 		`attempts_total{model="m",provider="a",reason="rate_limited"} 1`, `attempts_total{model="m",provider="b",reason="ok"} 1`,
 		`first_output_seconds_count{combo="combo"} 1`, `attempt_seconds_count{model="m",provider="a"} 1`,
 		`tokens_total{model="m",provider="b",type="output"} 7`, `cost_total{model="m",provider="b"} 11`,
 		`target_state{model="m",provider="a",state="cooling_down"} 1`, `target_state{model="m",provider="a",state="available"} 0`)
-	w.lacks(metrics, "made up")
+	w.Lacks(metrics, "made up")
 
 	close(finish)
-	w.read(held)
-	<-queued
-	w.has(w.admin("/metrics", "").body, `outcome="cut"} 2`, `requests_in_flight{combo="combo"} 0`)
+	held.Wait()
+	queued.Wait()
+	w.Has(w.Admin("/metrics", "").Body, `outcome="cut"} 2`, `requests_in_flight{combo="combo"} 0`)
 }
 
 // eventRecorder is an event handler that passes events to the test.
@@ -65,84 +66,86 @@ func (eventRecorder) Handle(_ context.Context, e caddy.Event) error {
 }
 
 func TestEventsAndTheAdminAPI(t *testing.T) {
-	w := newWorld(t)
-	w.Global = "events {\non combo_target_unavailable record\non combo_target_recovered record\n}"
-	w.serve("max_fails 2;"+pair, "")
-	w.reply(down, "a")
-	rescued := w.ask(chat, false)
-	w.equal("events after one failure", len(recordedEvents), 0)
-	w.ask(chat, false)
-	w.equal("event", <-recordedEvents, "combo_target_unavailable a/m upstream_error")
+	w := live.New(t)
+	w.Config.Global = "events {\non combo_target_unavailable record\non combo_target_recovered record\n}"
+	w.Load("max_fails 2;" + pair)
+	w.Reply(script.Down, "a")
+	rescued := w.Ask(question{})
+	w.Equal("events after one failure", len(recordedEvents), 0)
+	w.Ask(question{})
+	w.Equal("event", <-recordedEvents, "combo_target_unavailable a/m upstream_error")
 
 	w.Set(script.Healthy, "a")
-	w.reply(toldToWait, "b")
-	w.ask(chat, false)
-	w.equal("events", <-recordedEvents+", "+<-recordedEvents, "combo_target_unavailable b/m rate_limited, combo_target_recovered a/m <nil>")
-	w.equal("state", w.admin("/combos", "").get("combos.0.[name,strategy,requests.rescued,targets.#.[target,state,reason]]"),
+	w.Reply(toldToWait, "b")
+	w.Ask(question{})
+	w.Equal("events", <-recordedEvents+", "+<-recordedEvents, "combo_target_unavailable b/m rate_limited, combo_target_recovered a/m <nil>")
+	w.Equal("state", w.Admin("/combos", "").Get("combos.0.[name,strategy,requests.rescued,targets.#.[target,state,reason]]"),
 		`["combo","priority",3,[["a/m","available"],["b/m","cooling_down","rate_limited"]]]`)
 
-	w.equal("a receipt", w.admin("/combos/receipts/"+rescued.trace(), "").get("attempts.#.status"), "[500,200]")
-	w.equal("all receipts", w.admin("/combos/receipts", "").get("#"), 3)
+	w.Equal("a receipt", w.Admin("/combos/receipts/"+rescued.Trace(), "").Get("attempts.#.status"), "[500,200]")
+	w.Equal("all receipts", w.Admin("/combos/receipts", "").Get("#"), 3)
 	for path, want := range map[string]int{"/combos/receipts/unknown": 404, "/combos/clear": 405} {
-		w.equal(path, w.admin(path, "").StatusCode, want)
+		w.Equal(path, w.Admin(path, "").Status, want)
 	}
 	for body, want := range map[string]int{`{"target":"b/m"}`: 200, `{"target":"b/typo"}`: 404, `nonsense`: 400} {
-		w.equal(body, w.admin("/combos/clear", body).StatusCode, want)
+		w.Equal(body, w.Admin("/combos/clear", body).Status, want)
 	}
-	w.equal("once cleared", w.admin("/combos", "").get("combos.0.targets.1.state"), "available")
-	w.equal("event", <-recordedEvents, "combo_target_recovered b/m <nil>")
+	w.Equal("once cleared", w.Admin("/combos", "").Get("combos.0.targets.1.state"), "available")
+	w.Equal("event", <-recordedEvents, "combo_target_recovered b/m <nil>")
 }
 
 func TestSpans(t *testing.T) {
-	w := newWorld(t)
-	w.reply(script.JSON(200, ""), "collector")
-	w.reply(down, "a")
-	w.spawn("combo combo a/first b/second", "tracing", "OTEL_BSP_SCHEDULE_DELAY=20",
-		"OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf", "OTEL_EXPORTER_OTLP_ENDPOINT="+w.providers.URL+"/collector")
-	a := w.ask(chat, true)
+	w := live.New(t)
+	w.Reply(script.JSON(200, ""), "collector")
+	w.Reply(script.Down, "a")
+	w.Site = "tracing"
+	w.Spawn("combo combo a/first b/second", "OTEL_BSP_SCHEDULE_DELAY=20",
+		"OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf", "OTEL_EXPORTER_OTLP_ENDPOINT="+w.Providers.URL+"/collector")
+	a := w.Ask(question{Stream: true})
 
 	var exported string
-	w.eventually("the spans", func() bool {
+	w.Eventually("the spans", func() bool {
 		exported = ""
 		for _, hit := range w.Hits()[2:] {
 			exported += hit.Body
 		}
-		return strings.Contains(exported, a.trace())
+		return strings.Contains(exported, a.Trace())
 	})
-	w.equal("spans", strings.Count(exported, "gen_ai.operation.name"), 2)
-	w.has(exported, "chat first", "chat second", "gen_ai.provider.name", "gen_ai.request.model", "gen_ai.usage.output_tokens", "upstream_error")
-	w.lacks(exported, "the question", "answer from", "key-of")
+	w.Equal("spans", strings.Count(exported, "gen_ai.operation.name"), 2)
+	w.Has(exported, "chat first", "chat second", "gen_ai.provider.name", "gen_ai.request.model", "gen_ai.usage.output_tokens", "upstream_error")
+	w.Lacks(exported, "the question", "answer from", "key-of")
 }
 
 // combos runs `caddy combos args...`, and returns its output and exit code.
-func (w *world) combos(args ...string) (string, int) {
-	cmd := rig.Command(w.TempDir(), append([]string{"combos"}, args...)...)
+func combos(t *testing.T, args ...string) (string, int) {
+	cmd := rig.Command(t.TempDir(), append([]string{"combos"}, args...)...)
 	output, _ := cmd.CombinedOutput() // the code says it
 	return strings.Join(strings.FieldsFunc(string(output), func(c rune) bool { return c == ' ' }), " "), cmd.ProcessState.ExitCode()
 }
 
 func TestStatusAndTraceCommands(t *testing.T) {
-	w := newWorld(t)
-	w.spawn(pair, "")
-	w.reply(script.Error(429, "", "slow \x1b[2Jdown").With("Retry-After", "600"), "a")
-	a := w.ask(chat, true)
+	w := live.New(t)
+	process := w.Spawn(pair)
+	w.Reply(script.Error(429, "", "slow \x1b[2Jdown").With("Retry-After", "600"), "a")
+	a := w.Ask(question{Stream: true})
 
-	table, code := w.combos("status", "--config", w.file)
-	w.has(table, "combo (priority)", "1 requests, 1 rescued", "a/m cooling_down rate_limited ", "b/m available - - 100% ")
-	story, traceCode := w.combos("trace", a.trace(), "--address", w.Admin)
-	w.has(story, "key-1 asked combo (chat)", "a/m 429 rate_limited", "slow [2Jdown", "b/m 200 answered", "rescued by b/m", "11 tokens in, 7 out")
-	missing, missingCode := w.combos("trace", "unknown", "--address", w.Admin)
-	w.has(missing, "is not among the last 1000 requests")
-	w.equal("exit codes", []int{code, traceCode, missingCode}, "[0 0 1]")
+	table, code := combos(t, "status", "--config", process.File)
+	w.Has(table, "combo (priority)", "1 requests, 1 rescued", "a/m cooling_down rate_limited ", "b/m available - - 100% ")
+	story, traceCode := combos(t, "trace", a.Trace(), "--address", w.Config.Admin)
+	w.Has(story, "key-1 asked combo (chat)", "a/m 429 rate_limited", "slow [2Jdown", "b/m 200 answered", "rescued by b/m", "11 tokens in, 7 out")
+	missing, missingCode := combos(t, "trace", "unknown", "--address", w.Config.Admin)
+	w.Has(missing, "is not among the last 1000 requests")
+	w.Equal("exit codes", []int{code, traceCode, missingCode}, "[0 0 1]")
 }
 
 func TestCheckCommand(t *testing.T) {
-	w := newWorld(t)
-	w.configure("provider a {; key wrong-key; }; provider b {; protocol messages; }; provider here next;"+
-		"combo combo a/m b/m here/m; combo backup a/m c/typo", app)
+	w := live.New(t)
+	w.Site = live.App
+	w.Configure("provider a {; key wrong-key; }; provider b {; protocol messages; }; provider here next;" +
+		"combo combo a/m b/m here/m; combo backup a/m c/typo")
 	file := filepath.Join(t.TempDir(), "combos.conf")
-	w.must(os.WriteFile(file, w.Caddyfile(), 0o600))
-	w.reply(script.Error(404, "model_not_found", "no such model"), "c")
+	w.Must(os.WriteFile(file, w.Config.Caddyfile(), 0o600))
+	w.Reply(script.Error(404, "model_not_found", "no such model"), "c")
 	w.Set(func(h *script.Hit) script.Reply {
 		if h.Header.Get("Authorization") == "Bearer wrong-key" {
 			return script.Error(401, "", "wrong-key is not valid")
@@ -150,15 +153,15 @@ func TestCheckCommand(t *testing.T) {
 		return script.Healthy(h)
 	}, "a")
 
-	output, code := w.combos("check", "--config", file, "--adapter", "caddyfile")
+	output, code := combos(t, "check", "--config", file, "--adapter", "caddyfile")
 	warning, results, _ := strings.Cut(output, "This spends tokens.")
-	w.lacks(warning, "a/m")
-	w.has(results, "ok a/m (key 1)", "FAIL a/m (key 2): 401 auth_failed: [redacted] is not valid", "ok b/m", "ok here/m",
+	w.Lacks(warning, "a/m")
+	w.Has(results, "ok a/m (key 1)", "FAIL a/m (key 2): 401 auth_failed: [redacted] is not valid", "ok b/m", "ok here/m",
 		"FAIL c/typo: 404 model_unavailable", "3 ok, 2 failed")
-	w.equal("requests and exit code", []int{len(w.Hits()), code}, "[5 1]")
-	w.equal("it started a server", rig.Listens(w.Address), false)
+	w.Equal("requests and exit code", []int{len(w.Hits()), code}, "[5 1]")
+	w.Equal("it started a server", rig.Listens(w.Config.Address), false)
 
 	w.Set(script.Healthy, "a", "c")
-	_, code = w.combos("check", "--config", file, "--adapter", "caddyfile")
-	w.equal("exit code when all is well", code, 0)
+	_, code = combos(t, "check", "--config", file, "--adapter", "caddyfile")
+	w.Equal("exit code when all is well", code, 0)
 }

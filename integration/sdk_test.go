@@ -10,25 +10,27 @@ import (
 	"github.com/openai/openai-go/v3/option"
 	openairesponses "github.com/openai/openai-go/v3/responses"
 
+	"github.com/caddycombo/caddy-combo/integration/harness"
+	"github.com/caddycombo/caddy-combo/integration/harness/live"
 	"github.com/caddycombo/caddy-combo/integration/script"
 )
 
-func (w *world) openAI() *openai.Client {
-	return new(openai.NewClient(option.WithBaseURL("http://"+w.Address+"/v1"), option.WithAPIKey(clientKey),
-		option.WithHTTPClient(w.client), option.WithMaxRetries(0)))
+func openAIClient(w *world) *openai.Client {
+	return new(openai.NewClient(option.WithBaseURL(w.URL+"/v1"), option.WithAPIKey(harness.ClientKey),
+		option.WithHTTPClient(w.Client), option.WithMaxRetries(0)))
 }
 
-func (w *world) anthropic() *anthropic.Client {
-	return new(anthropic.NewClient(anthropicoption.WithBaseURL("http://"+w.Address), anthropicoption.WithAPIKey(clientKey),
-		anthropicoption.WithHTTPClient(w.client), anthropicoption.WithMaxRetries(0)))
+func anthropicClient(w *world) *anthropic.Client {
+	return new(anthropic.NewClient(anthropicoption.WithBaseURL(w.URL), anthropicoption.WithAPIKey(harness.ClientKey),
+		anthropicoption.WithHTTPClient(w.Client), anthropicoption.WithMaxRetries(0)))
 }
 
 // streamWithSDK returns the text that the protocol's official SDK accumulates,
 // and what it raises.
-func (w *world) streamWithSDK(p script.Protocol) (string, error) {
+func streamWithSDK(w *world, p script.Protocol) (string, error) {
 	switch p {
 	case chat:
-		stream := w.openAI().Chat.Completions.NewStreaming(w.Context(), openai.ChatCompletionNewParams{
+		stream := openAIClient(w).Chat.Completions.NewStreaming(w.Context(), openai.ChatCompletionNewParams{
 			Model: "combo", Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage("hi")},
 		})
 		defer func() { _ = stream.Close() }()
@@ -42,26 +44,26 @@ func (w *world) streamWithSDK(p script.Protocol) (string, error) {
 		return all.Choices[0].Message.Content, stream.Err()
 
 	case responses:
-		stream := w.openAI().Responses.NewStreaming(w.Context(), openairesponses.ResponseNewParams{
+		stream := openAIClient(w).Responses.NewStreaming(w.Context(), openairesponses.ResponseNewParams{
 			Model: "combo", Input: openairesponses.ResponseNewParamsInputUnion{OfString: openai.String("hi")},
 		})
 		defer func() { _ = stream.Close() }()
 		var all openairesponses.ResponseAccumulator
 		for stream.Next() {
 			var event openairesponses.ResponsesServerEventUnion
-			w.must(event.UnmarshalJSON([]byte(stream.Current().RawJSON())))
-			w.must(all.AddEvent(event))
+			w.Must(event.UnmarshalJSON([]byte(stream.Current().RawJSON())))
+			w.Must(all.AddEvent(event))
 		}
 		return all.Snapshot().OutputText(), stream.Err()
 	}
 
-	stream := w.anthropic().Messages.NewStreaming(w.Context(), anthropic.MessageNewParams{
+	stream := anthropicClient(w).Messages.NewStreaming(w.Context(), anthropic.MessageNewParams{
 		Model: "combo", MaxTokens: 99, Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock("hi"))},
 	})
 	defer func() { _ = stream.Close() }()
 	var all anthropic.Message
 	for stream.Next() {
-		w.must(all.Accumulate(stream.Current()))
+		w.Must(all.Accumulate(stream.Current()))
 	}
 	if len(all.Content) == 0 {
 		return "", stream.Err()
@@ -73,12 +75,12 @@ func TestOfficialSDKs(t *testing.T) {
 	for _, up := range script.Protocols {
 		t.Run("providers speak "+string(up), func(t *testing.T) {
 			speaks := "{; protocol " + string(up) + "; };"
-			w := serve(t, "max_fails 99; provider a "+speaks+"provider b "+speaks+pair, "")
+			w := live.Run(t, "max_fails 99; provider a "+speaks+"provider b "+speaks+pair, "")
 			half := script.Stream(script.Say(up.Preamble(), up.Text("half")))
 			for _, client := range script.Protocols {
 				w.Set(script.Healthy, "b")
-				w.reply(script.Stream(script.Say(up.Preamble()), script.Reset), "a")
-				if text, err := w.streamWithSDK(client); text != "answer from b" || err != nil {
+				w.Reply(script.Stream(script.Say(up.Preamble()), script.Reset), "a")
+				if text, err := streamWithSDK(w, client); text != "answer from b" || err != nil {
 					t.Errorf("%s, rescued: got %q, %v", client, text, err)
 				}
 
@@ -87,14 +89,14 @@ func TestOfficialSDKs(t *testing.T) {
 					"missing_terminal_event": half,
 					"vendor_code":            half.Then(script.Say(up.Failure("vendor_code", "no"))),
 				} {
-					w.reply(reply, "a")
-					if text, err := w.streamWithSDK(client); text != "half" || err == nil || !strings.Contains(err.Error(), reason) {
+					w.Reply(reply, "a")
+					if text, err := streamWithSDK(w, client); text != "half" || err == nil || !strings.Contains(err.Error(), reason) {
 						t.Errorf("%s, cut by %s: got %q, %v", client, reason, text, err)
 					}
 				}
 
-				w.reply(down, "a", "b")
-				if _, err := w.streamWithSDK(client); err == nil || !strings.Contains(err.Error(), "502") {
+				w.Reply(script.Down, "a", "b")
+				if _, err := streamWithSDK(w, client); err == nil || !strings.Contains(err.Error(), "502") {
 					t.Errorf("%s, all down: got %v", client, err)
 				}
 			}
@@ -103,18 +105,18 @@ func TestOfficialSDKs(t *testing.T) {
 }
 
 func TestBothSDKsListModels(t *testing.T) {
-	w := serve(t, "client_key "+clientKey+" {; combos combo; }; combo hidden a/m;"+pair, app)
-	w.reply(script.JSON(200, `{"data":[{"id":"hidden"},{"id":"llama","object":"model"}]}`), "app")
+	w := live.Run(t, "client_key "+harness.ClientKey+" {; combos combo; }; combo hidden a/m;"+pair, live.App)
+	w.Reply(script.JSON(200, `{"data":[{"id":"hidden"},{"id":"llama","object":"model"}]}`), "app")
 
-	fromOpenAI, err := w.openAI().Models.List(t.Context())
-	w.must(err)
-	fromAnthropic, err := w.anthropic().Models.List(t.Context(), anthropic.ModelListParams{})
-	w.must(err)
+	fromOpenAI, err := openAIClient(w).Models.List(t.Context())
+	w.Must(err)
+	fromAnthropic, err := anthropicClient(w).Models.List(t.Context(), anthropic.ModelListParams{})
+	w.Must(err)
 	if o, a := fromOpenAI.Data, fromAnthropic.Data; len(o) != 2 || len(a) != 2 ||
 		o[0].ID != "combo" || o[1].ID != "llama" || a[0].DisplayName != "combo" || a[0].CreatedAt.IsZero() {
 		t.Errorf("got %s", fromOpenAI.RawJSON())
 	}
 
-	w.reply(script.Dead, "app")
-	w.equal("with the app down", w.send("/v1/models", "").get("data.#.id"), `["combo"]`)
+	w.Reply(script.Dead, "app")
+	w.Equal("with the app down", w.Get("/v1/models").Get("data.#.id"), `["combo"]`)
 }

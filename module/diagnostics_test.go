@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/caddycombo/caddy-combo/integration/harness"
 	"github.com/caddycombo/caddy-combo/integration/script"
 )
 
@@ -19,22 +20,22 @@ func TestTerminalReasons(t *testing.T) {
 		reason, action, code string
 		header, value        string
 	}{
-		{down, spent, 503, "reasoning_budget_exhausted", "switch-combo", "reasoning_budget_exhausted", "", ""},
-		{overflow, overflow, 400, "context_length_exceeded", "switch-combo", "context_length_exceeded", "", ""},
-		{rejection, overflow, 400, "request_rejected", "", "bad_thing", "", ""},
-		{script.Error(422, "", "no"), rejection, 422, "request_rejected", "", "", "", ""},
-		{down, script.Error(200, "cyber_policy", "no"), 400, "request_rejected", "", "cyber_policy", "", ""},
-		{noCredit, noCredit, 429, "quota_exhausted", "switch-combo", "insufficient_quota", "X-Should-Retry", "false"},
-		{limited("90"), limited("7"), 429, "all_targets_cooling_down", "wait", "rate_limit_exceeded", "Retry-After", "7"},
-		{noCredit, limited("9000"), 429, "all_targets_cooling_down", "wait", "rate_limit_exceeded", "Retry-After", "60"},
-		{noCredit, limited("9000"), 429, "all_targets_cooling_down", "wait", "rate_limit_exceeded", "X-Omniroute-Retry-After-Seconds", "3600"},
-		{limited("7"), rejection, 502, "all_models_failed", "retry", "all_models_failed", "Retry-After", ""},
+		{script.Down, spent, 503, "reasoning_budget_exhausted", "switch-combo", "reasoning_budget_exhausted", "", ""},
+		{script.Overflow, script.Overflow, 400, "context_length_exceeded", "switch-combo", "context_length_exceeded", "", ""},
+		{script.Rejection, script.Overflow, 400, "request_rejected", "", "bad_thing", "", ""},
+		{script.Error(422, "", "no"), script.Rejection, 422, "request_rejected", "", "", "", ""},
+		{script.Down, script.Error(200, "cyber_policy", "no"), 400, "request_rejected", "", "cyber_policy", "", ""},
+		{script.NoCredit, script.NoCredit, 429, "quota_exhausted", "switch-combo", "insufficient_quota", "X-Should-Retry", "false"},
+		{script.Limited("90"), script.Limited("7"), 429, "all_targets_cooling_down", "wait", "rate_limit_exceeded", "Retry-After", "7"},
+		{script.NoCredit, script.Limited("9000"), 429, "all_targets_cooling_down", "wait", "rate_limit_exceeded", "Retry-After", "60"},
+		{script.NoCredit, script.Limited("9000"), 429, "all_targets_cooling_down", "wait", "rate_limit_exceeded", "X-Omniroute-Retry-After-Seconds", "3600"},
+		{script.Limited("7"), script.Rejection, 502, "all_models_failed", "retry", "all_models_failed", "Retry-After", ""},
 	} {
-		inWorld(t, pair, func(w *world) {
-			w.reply(c.a, "a")
-			w.reply(c.b, "b")
-			a := w.ask(question{}).failed(c.status, c.reason)
-			w.equal(c.reason, []any{a.get("recovery_hint.action"), a.get("error.code"), a.Header().Get(c.header)}, []string{c.action, c.code, c.value})
+		harness.InMemory(t, pair, func(w *world) {
+			w.Reply(c.a, "a")
+			w.Reply(c.b, "b")
+			a := w.Ask(question{}).Failed(c.status, c.reason)
+			w.Equal(c.reason, []any{a.Get("recovery_hint.action"), a.Get("error.code"), a.Header.Get(c.header)}, []string{c.action, c.code, c.value})
 		})
 	}
 }
@@ -50,24 +51,24 @@ func TestTheBodyOfATerminalFailure(t *testing.T) {
 		chat:     `{"error":{"message":"Maximum combo retry limit reached","type":"server_error","code":"service_unavailable"},`,
 		messages: `{"type":"error","error":{"message":"Maximum combo retry limit reached","type":"overloaded_error","code":"service_unavailable"},`,
 	} {
-		inWorld(t, config, func(w *world) {
-			w.reply(noCredit.After(41*time.Millisecond), "a")
-			w.reply(script.Dead, "b")
-			w.equal("body", w.ask(question{protocol: p}).failed(503, "max_attempts_exceeded").Body, head+rest)
+		harness.InMemory(t, config, func(w *world) {
+			w.Reply(script.NoCredit.After(41*time.Millisecond), "a")
+			w.Reply(script.Dead, "b")
+			w.Equal("body", w.Ask(question{Protocol: p}).Failed(503, "max_attempts_exceeded").Body, head+rest)
 		})
 	}
 }
 
 func TestOnlyRejectionsKeepUpstreamWords(t *testing.T) {
-	inWorld(t, "combo auto c/m;"+pair, func(w *world) {
-		w.reply(script.Error(400, "", "bad role, key key-of-a"), "a", "b")
-		w.equal("a rejection", w.ask(question{}).get("error.message"), "bad role, key [redacted]")
+	harness.InMemory(t, "combo auto c/m;"+pair, func(w *world) {
+		w.Reply(script.Error(400, "", "bad role, key key-of-a"), "a", "b")
+		w.Equal("a rejection", w.Ask(question{}).Get("error.message"), "bad role, key [redacted]")
 
-		w.reply(script.Error(500, "", "key-of-b cannot read the question"), "b")
-		a := w.ask(question{}).failed(502, "all_models_failed")
-		w.equal("message", a.get("error.message"), "Every target failed: a/m (400 request_rejected), b/m (500 upstream_error)")
-		w.equal("action", a.get("recovery_hint.action"), "try-auto")
-		w.equal("the receipt's words", a.receipt().Attempts[1].Message, "[redacted] cannot read [redacted]")
+		w.Reply(script.Error(500, "", "key-of-b cannot read the question"), "b")
+		a := w.Ask(question{}).Failed(502, "all_models_failed")
+		w.Equal("message", a.Get("error.message"), "Every target failed: a/m (400 request_rejected), b/m (500 upstream_error)")
+		w.Equal("action", a.Get("recovery_hint.action"), "try-auto")
+		w.Equal("the receipt's words", a.Receipt().Get("attempts.1.message"), "[redacted] cannot read [redacted]")
 	})
 }
 
@@ -77,15 +78,15 @@ func TestDiagnosticsAreClamped(t *testing.T) {
 		fmt.Fprintf(&failing, " a/模型%s%d", strings.Repeat("x", 200), i)
 		fmt.Fprintf(&lacking, " b/é%d", i)
 	}
-	inWorld(t, "max_attempts 100; combo combo b/m"+lacking.String()+failing.String(), func(w *world) {
-		w.reply(down, "a")
-		w.reply(script.Error(429, "insufficient_quota", "").With("Retry-After", "7200"), "b")
-		w.ask(question{})
-		a := w.ask(question{}).failed(502, "all_models_failed")
-		model, header := a.get("diagnostics.attemptOrder.0.model").Str, a.Header().Get("X-Omniroute-Combo-Excluded")
-		w.equal("lists", []any{a.get("diagnostics.attempted"), a.get("diagnostics.attemptOrder.#"), a.get("diagnostics.excluded.#")}, "[70 64 64]")
-		w.equal("the receipt's list", len(a.receipt().Attempts), 70)
-		w.equal("model", []any{utf8.RuneCountInString(model), model[:8]}, "[96 a/模型]")
+	harness.InMemory(t, "max_attempts 100; combo combo b/m"+lacking.String()+failing.String(), func(w *world) {
+		w.Reply(script.Down, "a")
+		w.Reply(script.Error(429, "insufficient_quota", "").With("Retry-After", "7200"), "b")
+		w.Ask(question{})
+		a := w.Ask(question{}).Failed(502, "all_models_failed")
+		model, header := a.Get("diagnostics.attemptOrder.0.model").Str, a.Header.Get("X-Omniroute-Combo-Excluded")
+		w.Equal("lists", []any{a.Get("diagnostics.attempted"), a.Get("diagnostics.attemptOrder.#"), a.Get("diagnostics.excluded.#")}, "[70 64 64]")
+		w.Equal("the receipt's list", a.Receipt().Get("attempts.#"), 70)
+		w.Equal("model", []any{utf8.RuneCountInString(model), model[:8]}, "[96 a/模型]")
 		if len(header) > 900 || !strings.HasPrefix(header, "b/m:cooling_down,b/?0:cooling_down,") || !strings.HasSuffix(header, ":cooling_down") {
 			w.Errorf("the excluded header is %q", header)
 		}
@@ -98,39 +99,39 @@ func TestModelFacts(t *testing.T) {
 	image := `"messages":[{"role":"user","content":[{"type":"image_url","image_url":{"url":"` + strings.Repeat("A", 99999) + `"}}]}]`
 	long := `"messages":[{"role":"user","content":"` + strings.Repeat("word ", 2000) + `"}]`
 	tools := `"tools":[{"type":"function"}]`
-	inWorld(t, config+pair, func(w *world) {
-		w.ask(question{fields: []string{image}}).servedBy("b")
-		w.ask(question{fields: []string{long, tools}}).failed(400, "capability_mismatch").excluded("a/m:tools,b/m:context_window")
+	harness.InMemory(t, config+pair, func(w *world) {
+		w.Ask(question{Fields: []string{image}}).ServedBy("b")
+		w.Ask(question{Fields: []string{long, tools}}).Failed(400, "capability_mismatch").Excluded("a/m:tools,b/m:context_window")
 
-		w.reply(limited("9"), "b")
+		w.Reply(script.Limited("9"), "b")
 		for range 2 {
-			w.ask(question{fields: []string{tools}}).failed(429, "all_targets_cooling_down")
+			w.Ask(question{Fields: []string{tools}}).Failed(429, "all_targets_cooling_down")
 		}
 	})
-	inWorld(t, config+"max_fails 9; combo combo a/m b/m c/m", func(w *world) {
-		w.reply(down, "a", "b")
+	harness.InMemory(t, config+"max_fails 9; combo combo a/m b/m c/m", func(w *world) {
+		w.Reply(script.Down, "a", "b")
 		for limit, want := range map[string]string{"4000": "[6000 4500 4000]", "256": "[1256 1256 256]", "255": "[255 255 255]"} {
 			w.Order()
-			w.ask(question{fields: []string{`"max_tokens":` + limit}})
+			w.Ask(question{Fields: []string{`"max_tokens":` + limit}})
 			hits := w.Hits()
-			w.equal("limits", []any{hits[0].Get("max_tokens"), hits[1].Get("max_tokens"), hits[2].Get("max_tokens")}, want)
+			w.Equal("limits", []any{hits[0].Get("max_tokens"), hits[1].Get("max_tokens"), hits[2].Get("max_tokens")}, want)
 		}
 	})
 }
 
 func TestTranslatedAttempts(t *testing.T) {
 	config := "provider a {; protocol messages; model m {; max_output_tokens 777; }; }; combo combo {; target a/m {; set top_k 3; }; }"
-	inWorld(t, config, func(w *world) {
-		a := w.ask(question{path: "?x=1", fields: []string{`"seed":1`}, header: []string{"OpenAI-Beta", "x"}}).servedBy("a")
-		hit := w.lastHit()
-		w.equal("request", []any{hit.URI, hit.Get("max_tokens"), hit.Get("top_k")}, "[/a/v1/messages 777 3]")
-		w.equal("headers", hit.Header, "map[Anthropic-Version:[2023-06-01] Content-Type:[application/json] X-Api-Key:[key-of-a]]")
-		w.equal("left out", a.receipt().Attempts[0].LeftOut, "[seed]")
+	harness.InMemory(t, config, func(w *world) {
+		a := w.Ask(question{Path: chat.Path() + "?x=1", Fields: []string{`"seed":1`}, Header: []string{"OpenAI-Beta", "x"}}).ServedBy("a")
+		hit := w.LastHit()
+		w.Equal("request", []any{hit.URI, hit.Get("max_tokens"), hit.Get("top_k")}, "[/a/v1/messages 777 3]")
+		w.Equal("headers", hit.Header, "map[Anthropic-Version:[2023-06-01] Content-Type:[application/json] X-Api-Key:[key-of-a]]")
+		w.Equal("left out", a.Receipt().Get("attempts.0.left_out").Array(), "[seed]")
 
-		w.ask(question{fields: []string{`"n":2`}}).failed(400, "capability_mismatch").excluded("a/m:untranslatable")
+		w.Ask(question{Fields: []string{`"n":2`}}).Failed(400, "capability_mismatch").Excluded("a/m:untranslatable")
 
-		w.reply(script.Stream(script.Say(messages.Preamble(), messages.Text("half"), messages.Failure("vendor", "no"))), "a")
-		w.equal("an upstream's error", chat.Read(true, w.ask(question{stream: true}).Body.String()), "{half false [vendor]}")
+		w.Reply(script.Stream(script.Say(messages.Preamble(), messages.Text("half"), messages.Failure("vendor", "no"))), "a")
+		w.Equal("an upstream's error", w.Ask(question{Stream: true}).Read(), "{half false [vendor]}")
 	})
 }
 
@@ -138,14 +139,14 @@ func TestPresets(t *testing.T) {
 	t.Setenv("ANTHROPIC_API_KEY", " key-from-env\r\n")
 	config := "provider anthropic; provider groq {; key own-key; protocol responses; }; provider openai http://upstream.test/own/;" +
 		"combo combo anthropic/m groq/m openai/m"
-	inWorld(t, config, func(w *world) { // whose transport dials nothing
-		w.reply(down, "v1", "openai")
-		w.ask(question{}).servedBy("own")
+	harness.InMemory(t, config, func(w *world) { // whose transport dials nothing
+		w.Reply(script.Down, "v1", "openai")
+		w.Ask(question{}).ServedBy("own")
 		var got []string
 		for _, hit := range w.Hits() {
 			got = append(got, hit.URI+" "+hit.Header.Get("X-Api-Key")+hit.Header.Get("Authorization"))
 		}
-		w.equal("attempts", got, "[/v1/messages key-from-env /openai/v1/responses Bearer own-key /own/chat/completions ]")
+		w.Equal("attempts", got, "[/v1/messages key-from-env /openai/v1/responses Bearer own-key /own/chat/completions ]")
 	})
 }
 
@@ -166,7 +167,7 @@ func TestMistakesThatShowAtProvisioning(t *testing.T) {
 		"combo x a/m {; strategy context_optimized; }":            "no target has a context_window",
 		"state redis redis://127.0.0.1:1 {; ca_file /dev/null; }": "ca_file does nothing without a rediss:// URL",
 	} {
-		if _, _, err := provision(config + ";" + pair); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, _, err := harness.Provision(config + ";" + pair); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v, want %q", config, err, want)
 		}
 	}
@@ -182,7 +183,7 @@ func TestJSONConfig(t *testing.T) {
 		`"retries":-1`:                                                `combo "x": retries must not be negative`,
 		`"retrys":1`:                                                  `unknown field "retrys"`,
 	} {
-		_, unload, err := provisionJSON(fmt.Sprintf(config, option))
+		_, unload, err := harness.ProvisionJSON(fmt.Sprintf(config, option))
 		if err == nil {
 			unload()
 		}

@@ -15,6 +15,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/caddycombo/caddy-combo/integration/harness"
 	"github.com/caddycombo/caddy-combo/integration/script"
 	"github.com/caddycombo/caddy-combo/internal/property"
 )
@@ -45,9 +46,9 @@ func drawBehaviour(t *rapid.T) script.Script {
 		return script.Stream(script.Say(h.Protocol().Preamble()), script.Reset)
 	}
 	scripts := rapid.SliceOfN(rapid.SampledFrom([]script.Script{
-		script.Healthy, script.Healthy, script.Healthy, script.Healthy, dies, script.Always(down), script.Always(down),
-		script.Always(script.Dead), script.Always(hung), script.Always(noCredit), script.Always(limited("1")),
-		script.Always(rejection), script.Always(overflow), script.Always(refused),
+		script.Healthy, script.Healthy, script.Healthy, script.Healthy, dies, script.Always(script.Down), script.Always(script.Down),
+		script.Always(script.Dead), script.Always(script.Hung), script.Always(script.NoCredit), script.Always(script.Limited("1")),
+		script.Always(script.Rejection), script.Always(script.Overflow), script.Always(script.Filtered),
 	}), 1, 4).Draw(t, "replies")
 	delay := time.Duration(rapid.IntRange(1, 3000).Draw(t, "delay")) * time.Millisecond
 	var calls atomic.Int64
@@ -59,8 +60,7 @@ func TestBudgetAndTraceHoldForAnyTree(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			budget := rapid.IntRange(1, 12).Draw(t, "budget")
 			hedge := rapid.SampledFrom([]string{"off", "1s"}).Draw(t, "hedge")
-			w := newWorld(t, fmt.Sprintf("%smax_attempts %d; hedge_after %s; %s", pool, budget, hedge, drawTree(t)))
-			defer w.close()
+			w := harness.NewMemory(t, fmt.Sprintf("%smax_attempts %d; hedge_after %s; %s", pool, budget, hedge, drawTree(t)))
 
 			// Attempts that start in one instant may arrive in any order.
 			var mu sync.Mutex
@@ -78,8 +78,8 @@ func TestBudgetAndTraceHoldForAnyTree(t *testing.T) {
 
 			for range 3 { // the later ones meet what the earlier taught
 				seen, start = nil, time.Now()
-				a := w.ask(question{protocol: rapid.SampledFrom(script.Protocols).Draw(t, "protocol"), stream: rapid.Bool().Draw(t, "stream")})
-				r := a.receipt()
+				a := w.Ask(question{Protocol: rapid.SampledFrom(script.Protocols).Draw(t, "protocol"), Stream: rapid.Bool().Draw(t, "stream")})
+				r := kept(w, a)
 				var traced, models []string
 				for i, attempt := range r.Attempts {
 					if models = append(models, attempt.Model); !attempt.IsRef() {
@@ -89,16 +89,16 @@ func TestBudgetAndTraceHoldForAnyTree(t *testing.T) {
 						t.Fatalf("attempt %d is %+v", i, attempt)
 					}
 				}
-				w.equal("attempts against what upstreams saw", slices.Sorted(slices.Values(traced)), slices.Sorted(slices.Values(seen)))
+				w.Equal("attempts against what upstreams saw", slices.Sorted(slices.Values(traced)), slices.Sorted(slices.Values(seen)))
 				if len(r.Attempts) > budget || r.Refused && len(r.Attempts) < budget {
 					t.Fatalf("%d attempts on a budget of %d; refused: %v", len(r.Attempts), budget, r.Refused)
 				}
-				if a.Code == http.StatusOK {
-					a.servedBy(r.Provider)
+				if a.Status == http.StatusOK {
+					a.ServedBy(r.Provider)
 				} else {
-					w.equal("attemptOrder", a.failed(r.Status, r.TerminalReason).get("diagnostics.attemptOrder.#.model").Array(), models)
+					w.Equal("attemptOrder", a.Failed(r.Status, r.TerminalReason).Get("diagnostics.attemptOrder.#.model").Array(), models)
 				}
-				w.equal("slots held", w.handler.SlotsHeld(), 0)
+				w.Equal("slots held", w.Handler.SlotsHeld(), 0)
 			}
 		})
 	})
@@ -128,10 +128,9 @@ func TestNoMixLeaksASlotOrExceedsALimit(t *testing.T) {
 			limits := fmt.Sprintf("max_concurrent %d; queue 3 20s; };", perKey)
 			config := fmt.Sprintf("client_key client-secret {; max_concurrent %d; }; hedge_after 2s; max_concurrent 4;", lane) +
 				"provider a {; key second-key;" + limits + "provider b {;" + limits + "provider c {;" + limits + "provider d {;" + limits
-			w := newWorld(t, config+drawTree(t))
-			defer w.close()
-			counted := &census{RoundTripper: &w.Upstream, open: map[string][]context.Context{}, most: map[string]int{}}
-			w.handler.UseTransport(counted)
+			w := harness.NewMemory(t, config+drawTree(t))
+			counted := &census{RoundTripper: w.Upstream, open: map[string][]context.Context{}, most: map[string]int{}}
+			w.Handler.UseTransport(counted)
 			for _, provider := range []string{"a", "b", "c", "d"} {
 				behaviour := drawBehaviour(t)
 				w.Set(func(h *script.Hit) script.Reply {
@@ -143,25 +142,23 @@ func TestNoMixLeaksASlotOrExceedsALimit(t *testing.T) {
 				}, provider)
 			}
 
-			var answers []*answer
+			var answers []*harness.Answer
 			for range rapid.IntRange(5, 40).Draw(t, "steps") {
 				switch step := rapid.IntRange(0, 9).Draw(t, "step"); {
 				case step < 5:
-					answers = append(answers, w.start(question{stream: step%2 == 0}))
+					answers = append(answers, w.Start(question{Stream: step%2 == 0}))
 				case step < 7:
 					time.Sleep(time.Duration(rapid.IntRange(1, 4000).Draw(t, "pause")) * time.Millisecond)
 				case step < 9 && len(answers) > 0:
-					answers[rapid.IntRange(0, len(answers)-1).Draw(t, "leaver")].leave()
+					answers[rapid.IntRange(0, len(answers)-1).Draw(t, "leaver")].Leave()
 				default:
-					w.load(config + drawTree(t))
-					w.handler.UseTransport(counted)
+					w.Load(config + drawTree(t))
+					w.Handler.UseTransport(counted)
 				}
 				synctest.Wait()
 				running := 0
 				for _, a := range answers {
-					select {
-					case <-a.done:
-					default:
+					if a.Running() {
 						running++
 					}
 				}
@@ -171,17 +168,17 @@ func TestNoMixLeaksASlotOrExceedsALimit(t *testing.T) {
 			}
 
 			for _, a := range answers {
-				a.wait().receipt()
+				kept(w, a.Wait())
 			}
 			for key, most := range counted.most {
 				if most > perKey {
 					t.Fatalf("%s had %d attempts at once, with a limit of %d", key, most, perKey)
 				}
 			}
-			w.equal("slots held", w.handler.SlotsHeld(), 0)
-			for _, combo := range w.handler.Snapshot() {
+			w.Equal("slots held", w.Handler.SlotsHeld(), 0)
+			for _, combo := range w.Handler.Snapshot() {
 				for _, target := range combo.Targets {
-					w.equal("in flight and queued", target.InFlight+target.Queued, 0)
+					w.Equal("in flight and queued", target.InFlight+target.Queued, 0)
 				}
 			}
 		})

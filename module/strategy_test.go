@@ -2,12 +2,15 @@ package module_test
 
 import (
 	"fmt"
+	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/caddycombo/caddy-combo/integration/harness"
 	"github.com/caddycombo/caddy-combo/integration/script"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
@@ -18,69 +21,103 @@ import (
 func trio(strategy string) string { return "combo combo a/m b/m c/m {; strategy " + strategy + "; }" }
 
 func TestOrders(t *testing.T) {
-	const facts = "provider b {; model m {; price 1 10; context_window 9000; }; }; provider c {; model m {; price 5 5; context_window 80000; }; };"
-	long := `"messages":[{"role":"user","content":"` + strings.Repeat("word ", 4000) + `"}]`
+	const facts = "max_fails 99; provider b {; model m {; price 1 10; context_window 9000; }; }; provider c {; model m {; price 5 5; context_window 80000; }; };"
+	long := strings.Repeat("word ", 4000)
 	for _, c := range []struct {
-		strategy, want string
-		fields         []string
+		strategy, prompt string
+		winners, then    string // then is the order of the next request, which all fail
 	}{
-		{"fill-first", "aaaa", nil},
-		{"round_robin", "abca", nil},
-		{"round-robin {; sticky 2; }", "aabbccaa", nil},
-		{"least_used", "abca", nil},
-		{"context_optimized", "cc", nil},
-		{"cost_optimized", "cc", nil},
-		{"cost_optimized", "bb", []string{long}},
-		{"auto", "abccc", nil},
+		{"priority", "", "aaaa", "abc"},
+		{"fill-first", "", "aaaa", "abc"},
+		{"round_robin", "", "abca", "bca"},
+		{"round-robin {; sticky 2; }", "", "aabbccaa", "bca"},
+		{"least_used", "", "abca", "bca"},
+		{"context_optimized", "", "cc", "cba"},
+		{"cost_optimized", "", "cc", "cba"},
+		{"cost_optimized", long, "bb", "bca"},
+		{"auto", "", "abccc", "cab"}, // a, unpriced, ties with the dearest
 	} {
-		inWorld(t, facts+trio(c.strategy), func(w *world) {
-			w.slow(time.Second, "a", "b", "c")
-			w.equal(c.strategy, w.winners(len(c.want), question{fields: c.fields}), c.want)
+		harness.InMemory(t, facts+trio(c.strategy), func(w *world) {
+			w.Slow(time.Second, "a", "b", "c")
+			w.Equal(c.strategy, w.Winners(len(c.winners), question{Prompt: c.prompt}), c.winners)
+			w.Equal(c.strategy+", attempts", w.Order(), c.winners)
+
+			w.Reply(script.Down, "a", "b", "c")
+			w.Ask(question{Prompt: c.prompt}).Failed(502, "all_models_failed")
+			w.Equal(c.strategy+", failing over", w.Order(), c.then)
 		})
+	}
+}
+
+// checkShares checks that a, b and c win those shares of many requests, and that
+// one winner says nothing of the next. The draws are not seeded, so a count may
+// be off by six standard deviations: for a share of 3/4, from 0.716 to 0.784.
+func checkShares(w *world, shares [3]float64) {
+	w.Helper()
+	const n = 6000
+	w.Forgetful = true
+	winners := w.Winners(n, question{})
+	w.Equal("requests without a whole answer", strings.Count(winners, "-"), 0)
+
+	check := func(what string, got int, of, share float64) {
+		w.Helper()
+		if math.Abs(float64(got)-of*share) > 6*math.Sqrt(of*share*(1-share)) {
+			w.Errorf("%s won %d of %v, want a share of %.3f", what, got, of, share)
+		}
+	}
+	pairs := make(map[string]int)
+	for i := 0; i < n; i += 2 {
+		pairs[winners[i:i+2]]++
+	}
+	names := []string{"a", "b", "c"}
+	for i, first := range names {
+		check(first, strings.Count(winners, first), n, shares[i])
+		for j, second := range names {
+			check(first+" then "+second, pairs[first+second], n/2, shares[i]*shares[j])
+		}
 	}
 }
 
 func TestShares(t *testing.T) {
-	const n = 900
 	weighted := "combo combo {; strategy weighted; target a/m {; weight 3; }; target b/m; target c/m {; weight 0; }; }"
 	for config, shares := range map[string][3]float64{trio("random"): {1. / 3, 1. / 3, 1. / 3}, weighted: {.75, .25, 0}} {
-		inWorld(t, config, func(w *world) {
-			winners := w.winners(n, question{})
-			for i, share := range shares {
-				// Seven standard deviations: the draws are not seeded.
-				if got := float64(strings.Count(winners, "abc"[i:i+1])); got < n*share-100 || got > n*share+100 || share == 0 && got > 0 {
-					w.Errorf("%s: target %d won %v of %d", config, i, got, n)
-				}
-			}
-			w.reply(down, "a", "b")
-			w.ask(question{}).servedBy("c")
+		harness.InMemory(t, config, func(w *world) {
+			checkShares(w, shares)
+			w.Reply(script.Down, "a", "b")
+			w.Ask(question{}).ServedBy("c")
 		})
 	}
-	inWorld(t, trio("strict_random"), func(w *world) {
-		for range 20 {
-			w.equal("a cycle", string(slices.Sorted(slices.Values([]byte(w.winners(3, question{}))))), "abc")
+}
+
+func TestStrictRandomDealsEveryCycle(t *testing.T) {
+	harness.InMemory(t, trio("strict_random"), func(w *world) {
+		cycles := make(map[string]bool)
+		for range 200 { // so many miss one of the six once in 10^15 runs
+			cycles[w.Winners(3, question{})] = true
 		}
+		w.Equal("cycles", slices.Sorted(maps.Keys(cycles)), "[abc acb bac bca cab cba]")
 	})
 }
 
 func TestOpenStreamsAreLoad(t *testing.T) {
-	for _, strategy := range []string{"least_used", "p2c"} {
-		inWorld(t, "combo other a/m;"+trio(strategy), func(w *world) {
-			w.Set(endless, "a")
-			held := w.start(question{stream: true, body: chat.Request("other", true, "q")})
-			defer held.wait()
-			defer held.leave()
-			w.equal(strategy+" chose the busy target", strings.Contains(w.winners(30, question{}), "a"), false)
+	for strategy, shares := range map[string][3]float64{"least_used": {0, 0, 1}, "p2c": {0, 1. / 3, 2. / 3}} {
+		harness.InMemory(t, "combo on-a a/m; combo on-b b/m;"+trio(strategy), func(w *world) {
+			w.Set(script.Endless, "a", "b")
+			for _, combo := range []string{"on-a", "on-a", "on-b"} {
+				w.Start(question{Stream: true, Model: combo})
+			}
+			checkShares(w, shares)
 		})
 	}
 }
 
 func TestLastKnownGood(t *testing.T) {
-	inWorld(t, trio("lkgp"), func(w *world) {
-		w.Set(script.InTurn(script.Always(down), script.Healthy), "a")
-		w.equal("winners", w.winners(3, question{}), "bbb")
-		w.reply(script.Stream(script.Say(chat.Text("cut"))), "b")
-		w.equal("after a cut", w.winners(2, question{stream: true}), "ba")
+	harness.InMemory(t, trio("lkgp"), func(w *world) {
+		w.Set(script.InTurn(script.Always(script.Down), script.Healthy), "a")
+		w.Equal("winners", w.Winners(3, question{}), "bbb")
+		w.Reply(script.Stream(script.Say(chat.Text("cut"))), "b")
+		w.Equal("after a cut", w.Winners(2, question{Stream: true}), "-a")
+		w.Equal("attempts", w.Order(), "abbbba")
 	})
 }
 
@@ -92,13 +129,13 @@ func TestRateLimitHeaders(t *testing.T) {
 		}
 	}
 	for strategy, want := range map[string]string{"headroom": "abcbb", "reset_window": "abccc"} {
-		inWorld(t, trio(strategy), func(w *world) {
+		harness.InMemory(t, trio(strategy), func(w *world) {
 			w.Set(reports("100", "50s"), "a")
 			w.Set(reports("900", "40s"), "b")
 			w.Set(reports("500", "30s"), "c")
-			w.equal(strategy, w.winners(5, question{}), want)
+			w.Equal(strategy, w.Winners(5, question{}), want)
 			time.Sleep(time.Minute)
-			w.equal("once the limits have reset", w.winners(1, question{}), "a")
+			w.Equal("once the limits have reset", w.Winners(1, question{}), "a")
 		})
 	}
 }
@@ -114,7 +151,7 @@ func TestAutoSimulation(t *testing.T) {
 	}
 	results := make(map[string]result)
 	for _, strategy := range []string{"priority", "round_robin", "auto"} {
-		inWorld(t, trio(strategy), func(w *world) {
+		harness.InMemory(t, trio(strategy), func(w *world) {
 			w.Forgetful = true
 			start := time.Now()
 			for i, usual := range []time.Duration{300 * time.Millisecond, 600 * time.Millisecond, 1200 * time.Millisecond} {
@@ -125,28 +162,32 @@ func TestAutoSimulation(t *testing.T) {
 						delay, failing = 5*time.Second, 0.2
 					}
 					if delay = time.Duration(float64(delay) * (0.8 + 0.4*random.Float64())); random.Float64() < failing {
-						return down.After(delay)
+						return script.Down.After(delay)
 					}
 					return script.Healthy(h).After(delay)
 				}, "abc"[i:i+1])
 			}
-			var answers []*answer
+			var answers []*harness.Answer
 			var times []time.Duration
 			var sum time.Duration
 			var attempts, failed, lost, lateOnA int
 			for i := range requests + 20 {
 				if i < requests {
-					answers = append(answers, w.start(question{stream: true}))
+					answers = append(answers, w.Start(question{Stream: true}))
 				}
 				if time.Sleep(time.Second); i < 20 {
 					continue
 				}
-				r := answers[i-20].wait().receipt()
+				a := answers[i-20].Wait()
+				r := kept(w, a)
 				times, sum = append(times, r.FirstOutput), sum+r.FirstOutput
 				attempts, failed = attempts+len(r.Attempts), failed+len(r.Attempts)
 				if r.Provider == "" {
 					lost++
-				} else if failed--; r.Provider == "a" && i >= requests-300 {
+					continue
+				}
+				a.ServedBy(r.Provider)
+				if failed--; r.Provider == "a" && i >= requests-300 {
 					lateOnA++
 				}
 			}
@@ -154,6 +195,9 @@ func TestAutoSimulation(t *testing.T) {
 			results[strategy] = result{sum / requests, 100 * float64(failed) / float64(attempts)}
 			t.Logf("%-11s to output: mean %v, 95th percentile %v; failed attempts %.1f%%; failed requests %d", strategy,
 				(sum / requests).Round(time.Millisecond), times[requests*95/100].Round(time.Millisecond), results[strategy].failures, lost)
+			if lost > 0 {
+				w.Errorf("%s left %d requests unanswered", strategy, lost)
+			}
 			if strategy == "auto" && lateOnA < 200 {
 				w.Errorf("auto gave the recovered provider only %d of the last requests", lateOnA)
 			}
@@ -178,9 +222,8 @@ func BenchmarkOrder100(b *testing.B) {
 	request := protocol.NewRequest(protocol.Chat, body)
 	for _, name := range strings.Fields("round_robin random weighted strict_random least_used p2c cost_optimized context_optimized lkgp headroom reset_window auto") {
 		b.Run(name, func(b *testing.B) {
-			w := newWorld(b, "provider a {"+facts.String()+"; }; combo combo"+targets.String()+" {; strategy "+name+"; }")
-			defer w.close()
-			combo := w.handler.ComboNamed("combo")
+			w := harness.NewMemory(b, "provider a {"+facts.String()+"; }; combo combo"+targets.String()+" {; strategy "+name+"; }")
+			combo := w.Handler.ComboNamed("combo")
 			for _, member := range combo.Members {
 				measure(member.Target.(*engine.Model), random)
 			}

@@ -43,9 +43,6 @@ var (
 
 	// Hang is a silence that outlasts every timeout.
 	Hang = Pause(24 * time.Hour)
-
-	// Dead is the reply of a provider that drops the connection unanswered.
-	Dead = Reply{Steps: []Step{Reset}}
 )
 
 // Stream returns a 200 event stream.

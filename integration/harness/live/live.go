@@ -1,0 +1,155 @@
+// Package live runs the harness's gateway as a real Caddy on loopback.
+package live
+
+import (
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig"
+	"go.uber.org/goleak"
+
+	"github.com/caddycombo/caddy-combo/integration/harness"
+	"github.com/caddycombo/caddy-combo/integration/rig"
+	"github.com/caddycombo/caddy-combo/integration/script"
+)
+
+// App is a Site that sends the rest of the chain to the provider named app.
+const App = "handle {; rewrite * /app{uri}; reverse_proxy UPSTREAM; }"
+
+// Main is the TestMain of a package that runs Caddy.
+func Main(m *testing.M) {
+	rig.Main()
+	goleak.VerifyTestMain(m, goleak.IgnoreCurrent(),
+		// Caddy keeps one certificate cache for the life of the process.
+		goleak.IgnoreAnyFunction("github.com/caddyserver/certmagic.(*Cache).maintainAssets"))
+}
+
+// Caddy is a world whose gateway is a standard Caddy with the module.
+type Caddy struct {
+	harness.World
+
+	// Site has the site's lines beside the directive, written as its own are.
+	Site string
+
+	Config    rig.Config
+	Providers *httptest.Server
+	Client    *http.Client
+
+	loads atomic.Int32
+}
+
+// New returns a world whose Caddy is yet to be loaded or spawned.
+func New(t *testing.T) *Caddy {
+	c := &Caddy{Config: rig.NewConfig(t.TempDir(), "")}
+	c.World = harness.World{TB: t, Gateway: c, Upstream: new(script.Upstream), URL: "http://" + c.Config.Address}
+	c.Providers = httptest.NewServer(c.Upstream)
+	c.Client = &http.Client{Timeout: 2 * time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 100, DisableCompression: true}}
+	providers := c.Providers
+	t.Cleanup(func() {
+		c.closeIdleConnections()
+		providers.CloseClientConnections()
+		providers.Close()
+	})
+	return c
+}
+
+// Run returns a world that has loaded those lines of the directive and the site.
+func Run(t *testing.T, combos, site string) *Caddy {
+	t.Helper()
+	c := New(t)
+	c.Site = site
+	c.Load(combos)
+	return c
+}
+
+func (c *Caddy) closeIdleConnections() {
+	c.Client.CloseIdleConnections()
+	http.DefaultClient.CloseIdleConnections()
+}
+
+// Configure puts those lines of the directive, and the Site, in the Config.
+func (c *Caddy) Configure(combos string) {
+	c.Config.Site = harness.Expand(harness.Directive(combos)+c.Site, c.Providers.Listener.Addr().String())
+}
+
+// Load implements harness.Gateway. It runs Caddy in this process, where the
+// race detector and goleak see it, so only one world can use it at a time.
+func (c *Caddy) Load(combos string) {
+	c.Helper()
+	if c.loads.Load() == 0 {
+		c.Cleanup(func() {
+			c.closeIdleConnections()
+			// Unlike caddy.Stop, this ends the admin endpoint too.
+			c.Must(caddy.Load([]byte(`{"admin":{"disabled":true,"config":{"persist":false}},`+
+				`"logging":{"logs":{"default":{"writer":{"output":"discard"}}}}}`), true))
+			c.Must(caddy.Stop())
+		})
+	}
+	c.Configure(combos)
+	c.Must(c.Reload())
+}
+
+// Reload makes the Caddy in this process load the Config, changed or not.
+func (c *Caddy) Reload() error {
+	config, _, err := caddyconfig.GetAdapter("caddyfile").Adapt(c.Config.Caddyfile(), nil)
+	if err != nil {
+		return err
+	}
+	c.loads.Add(1)
+	return caddy.Load(config, true)
+}
+
+// Spawn runs Caddy as a process of its own, with more environment.
+func (c *Caddy) Spawn(combos string, env ...string) *rig.Process {
+	c.Helper()
+	c.Configure(combos)
+	process, err := rig.Start(c.Config, env...)
+	c.Must(err)
+	c.Cleanup(func() {
+		if stderr := process.Stop(); strings.Contains(stderr, "DATA RACE") {
+			c.Error(stderr)
+		}
+	})
+	return process
+}
+
+// Serve implements harness.Gateway.
+func (c *Caddy) Serve(w http.ResponseWriter, r *http.Request) error {
+	response, err := c.Client.Do(r)
+	// A reload closes the old listener, and with it any connection not yet served.
+	for try := 0; err != nil && c.loads.Load() > 1 && r.GetBody != nil && try < 3; try++ {
+		r.Body, _ = r.GetBody() // from memory
+		response, err = c.Client.Do(r)
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	maps.Copy(w.Header(), response.Header)
+	w.WriteHeader(response.StatusCode)
+	_, err = io.Copy(w, response.Body)
+	return err
+}
+
+// Settle implements harness.Gateway. A real server does not say when it is
+// idle, so a test waits for what it needs with Eventually.
+func (*Caddy) Settle() {}
+
+// Logged implements harness.Gateway.
+func (c *Caddy) Logged() string { return c.Config.Logged() }
+
+// Admin asks the admin endpoint: with a POST, or with no body a GET.
+func (c *Caddy) Admin(path, body string) *harness.Answer {
+	c.Helper()
+	if body == "" {
+		return c.Get("http://" + c.Config.Admin + path)
+	}
+	return c.Post("http://"+c.Config.Admin+path, body)
+}
