@@ -35,7 +35,7 @@ func TestRetries(t *testing.T) {
 		order string
 	}{
 		"500": {script.Down, "aaab"}, "no response": {script.Dead, "aaab"}, "a cut": {script.JSON(200, "{").Then(script.Reset), "aaab"},
-		"a short hint": {script.Limited("1"), "aaab"}, "a long hint": {script.Limited("2"), "ab"}, "529": {script.Error(529, "", ""), "ab"},
+		"a short hint": {script.Limited("1"), "aaab"}, "a long hint": {script.Limited("2"), "ab"}, "529": {script.Error(529, "", ""), "aaab"},
 		"quota": {script.NoCredit, "ab"}, "a rejection": {script.Rejection, "ab"}, "empty": {script.JSON(200, chat.Whole("")), "ab"},
 	} {
 		t.Run(name, func(t *testing.T) {

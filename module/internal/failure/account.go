@@ -1,25 +1,66 @@
 package failure
 
 import (
-	"iter"
 	"regexp"
+	"slices"
 	"strings"
-	"unicode/utf8"
+	"unicode"
 )
 
 const (
 	// MaxMessage is the length of the longest message, in characters.
 	MaxMessage = 200
 
-	// echoSize is the shortest run of bytes that counts as quoting the prompt.
-	echoSize = 12
-
-	// minText is the shortest text of the prompt that is looked for whole.
-	minText = 4
+	// minRun is the fewest letters in a row that show a quotation, whatever the words.
+	minRun = 8
 )
 
-// quotesAnswer finds llama.cpp's complaint about output that it cannot parse.
-var quotesAnswer = regexp.MustCompile(`(?s)(parse input at pos \d+).*`)
+var (
+	// quotesAnswer finds where a complaint about the model's output starts to quote it.
+	quotesAnswer = regexp.MustCompile(`(?is)(\b(?:pars(?:e|ing)|unexpected tokens?|tool.call|output|generated|generation)\b` +
+		"[^:'\"`{[=<]*)[:'\"`{[=<].*")
+
+	// In our own notes, outside text comes in Go's quotes or as a URL's query.
+	quotedText = regexp.MustCompile(`"(?:[^"\\]|\\.)*"?`)
+	queryText  = regexp.MustCompile(`\?\S+`)
+
+	wordPattern = regexp.MustCompile(regexp.QuoteMeta(Redacted) + `|\w+`)
+	partPattern = regexp.MustCompile(`[a-z]{3,}|\d{3,}`)
+	openQuote   = regexp.MustCompile("(^|\\W)['\"`]$")
+
+	// Alone, these words tell nothing of a request, and errors are made of them.
+	// The protocols' own names tell nothing even in quotes.
+	commonWords = strings.Fields(`a access after again all allowed an and any are as at available bad balance be been
+		before but by can cannot connection could credit credits did do does error exceeded exceeds exist expected failed
+		for found from had has have in internal invalid is it its key later length limit long low many maximum may missing
+		more must no not of on one only or our parameter per please provider quota rate reached request requests required
+		retry s server service should supported t than that the there this time timeout to token tokens too try unavailable
+		unknown unsupported up upstream use valid value was we were when while will with you your`)
+	protocolWords = strings.Fields(`api assistant content context input max_completion_tokens max_output_tokens max_tokens
+		message messages model reasoning reasoning_effort role seed stop stream system temperature text thinking tool
+		tool_choice tools top_k top_p type user`)
+)
+
+// Account words a failure for the receipt. The upstream's words may quote the
+// request, so without one to check them against, a code that we know stands in.
+func (f *Failure) Account(redact Redactor, request *Request) string {
+	if f.Upstream.Message != "" && request != nil {
+		// Keys come out whole before any cut, and again once unescaped.
+		words := redact.Text(unescape(Clamp(redact.Text(f.Upstream.Message), maxWords)))
+		return Clamp(request.takeOutOf(quotesAnswer.ReplaceAllString(words, "$1")), MaxMessage)
+	}
+	if note := f.Note; note != "" {
+		if f.Reason != UnknownFinish { // the operator needs that word
+			note = quotedText.ReplaceAllString(note, Redacted)
+		}
+		return strings.Clone(Clamp(redact.Text(queryText.ReplaceAllString(note, "?"+Redacted)), MaxMessage))
+	}
+	// In an error about the request, even a known code may be an echo.
+	if i := slices.IndexFunc(f.Upstream.codes, knownCode); i >= 0 && f.BlamesTarget() {
+		return strings.Clone(f.Upstream.codes[i])
+	}
+	return ""
+}
 
 // Clamp returns the first n characters of text.
 func Clamp(text string, n int) string {
@@ -31,62 +72,89 @@ func Clamp(text string, n int) string {
 	return text
 }
 
-// Message shortens an upstream's words for the log. Validation errors quote
-// the request, so any run of text that is also in the prompt is taken out.
-func Message(words string, prompt iter.Seq[string]) string {
-	// The extra lets an echo that the cut would split still be recognised.
-	words = Clamp(strings.ToValidUTF8(words, "?"), MaxMessage+echoSize)
-	words = quotesAnswer.ReplaceAllString(words, "$1")
-	echoed := echoes(words, prompt)
-
-	var message strings.Builder
-	hiding := false
-	for i, c := range Clamp(words, MaxMessage) {
-		hide := echoed[i] || echoed[i+utf8.RuneLen(c)-1]
-		switch {
-		case !hide:
-			message.WriteRune(c)
-		case !hiding:
-			message.WriteString(Redacted)
-		}
-		hiding = hide
+// takeOutOf returns the start of a message, less all that may be the request's.
+func (r *Request) takeOutOf(message string) string {
+	message = Clamp(message, MaxMessage+minRun) // the extra shows a run that the cut would split
+	spans := spansOf(message)
+	var needles []string
+	for _, s := range spans {
+		needles = append(needles, s.needle)
 	}
-	return message.String()
+	found := r.search(needles)
+	hidden := make([]bool, len(message))
+	for _, s := range spans {
+		if s.needle == "" || found.has(s.needle) {
+			for i := s.start; i < s.end; i++ {
+				hidden[i] = true
+			}
+		}
+	}
+
+	var kept []byte
+	hiddenTo := -1 // where in kept the last Redacted ends, if only punctuation follows
+	for i, c := range Clamp(message, MaxMessage) {
+		if unicode.IsSpace(c) || unicode.IsControl(c) {
+			c = ' '
+		}
+		punctuation := strings.ContainsRune(" .,:;'\"`()[]{}-_/", c)
+		switch {
+		case hidden[i] || !punctuation && found.hasChar(c):
+			if hiddenTo < 0 {
+				kept = append(kept, Redacted...)
+				hiddenTo = len(kept)
+			}
+			kept = kept[:hiddenTo]
+			continue
+		case !punctuation:
+			hiddenTo = -1
+		}
+		kept = append(kept, string(c)...)
+	}
+	return string(kept)
 }
 
-// echoes marks the bytes of words that lie in a run shared with the prompt. It
-// makes one pass over the prompt, which may be megabytes.
-func echoes(words string, prompt iter.Seq[string]) []bool {
-	echoed := make([]bool, len(words))
-	mark := func(start, n int) {
-		for i := range n {
-			echoed[start+i] = true
-		}
-	}
-	starts := make(map[string][]int)
-	var maybe [1 << 14]bool // spares nearly every run the map
-	hash := func(run string) int {
-		return (int(run[0])*1021 + int(run[3])*251 + int(run[7])*61 + int(run[echoSize-1])) % len(maybe)
-	}
-	for i := range len(words) - echoSize + 1 {
-		run := words[i : i+echoSize]
-		starts[run], maybe[hash(run)] = append(starts[run], i), true
-	}
-	for text := range prompt {
-		if len(text) >= minText && len(text) < echoSize {
-			if start := strings.Index(words, text); start >= 0 {
-				mark(start, len(text))
+// A span is a part of a message that is a quotation if its needle is in the request.
+type span struct {
+	start, end int
+	needle     string
+}
+
+// spansOf returns the shortest spans that would tell something: a word that is
+// not common, a part of one, a common word that is a whole field, or a run of them.
+func spansOf(message string) (spans []span) {
+	words := wordPattern.FindAllStringIndex(message, -1)
+	for i, at := range words {
+		start, end := at[0], at[1]
+		word := strings.ToLower(message[start:end])
+		switch {
+		case word == Redacted:
+			spans = append(spans, span{start, end, ""})
+			continue
+		case fold(word) == "":
+			continue
+		case slices.Contains(protocolWords, word):
+		case isCommon(word) && !openQuote.MatchString(message[:start]):
+			spans = append(spans, span{start, end, edge + word + edge})
+		default:
+			// The provider may have cut a word short, or run several together.
+			letters := fold(word)
+			for j := range max(1, len(letters)-minRun+1) {
+				spans = append(spans, span{start, end, letters[j:min(j+minRun, len(letters))]})
+			}
+			for _, part := range slices.DeleteFunc(partPattern.FindAllString(word, -1), isCommon) {
+				spans = append(spans, span{start, end, part})
 			}
 		}
-		for ; len(text) >= echoSize; text = text[1:] {
-			if !maybe[hash(text)] {
-				continue
+		for _, last := range words[i+1:] {
+			if run := fold(message[start:last[1]]); len(run) >= minRun {
+				spans = append(spans, span{start, last[1], run})
+				break
 			}
-			for _, start := range starts[text[:echoSize]] {
-				mark(start, echoSize)
-			}
-			delete(starts, text[:echoSize])
 		}
 	}
-	return echoed
+	return spans
+}
+
+func isCommon(word string) bool {
+	return slices.Contains(commonWords, word) || slices.Contains(protocolWords, word)
 }

@@ -2,16 +2,22 @@ package failure
 
 import (
 	"bytes"
+	"cmp"
+	"net/http"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
+	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
-// MaxBody is how much of an error is read.
-const MaxBody = 64 << 10
+const (
+	// MaxBody is how much of an error is read.
+	MaxBody = 64 << 10
+
+	// maxWords is how many characters of a message are searched for its meaning.
+	maxWords = 2 << 10
+)
 
 // Detail is an upstream's error, whichever shape it came in.
 type Detail struct {
@@ -22,37 +28,39 @@ type Detail struct {
 
 	codes      []string // every machine-readable word, in lower case
 	words      string   // the message and any error that it wraps, in lower case
+	subject    string   // the words, the codes and the param on one line, with spaces for underscores
 	codeStatus int      // an HTTP status given as the code
-	retryDelay string
-	moderated  bool // OpenRouter lists moderation reasons
+	moderated  bool     // OpenRouter lists moderation reasons
+
+	retryDelay, resetsIn time.Duration
 }
 
-// Present reports whether a reply or an event is an error.
-func Present(root gjson.Result) bool {
-	if root.IsArray() {
-		root = root.Get("0")
+var spaced = strings.NewReplacer("_", " ", "\n", " ")
+
+// parseDetail reads an error loosely; its body may be cut short or not JSON.
+func parseDetail(header http.Header, body []byte) Detail {
+	var d Detail
+	switch text := string(bytes.TrimSpace(rawjson.TrimBOM(body[:min(len(body), MaxBody)]))); {
+	case strings.HasPrefix(text, "{") || strings.HasPrefix(text, "["):
+		if len(body) >= MaxBody { // most likely cut in a message that quotes the request
+			text = strings.TrimRight(text, `\`) + `"}}]`
+		}
+		d = parseJSON(rawjson.Value(text))
+	case strings.HasPrefix(text, "<"): // a proxy's page, whose markup is not wording
+		d.Message = text
+	default:
+		d.Message, d.words = text, Clamp(text, maxWords)
 	}
-	if e := root.Get("error"); rawjson.Filled(e) || e.Type == gjson.True {
-		return true
-	}
-	kind := root.Get("type").Str
-	if kind == "error" || root.Get("object").Str == "error" {
-		return true
-	}
-	// With its fields at the root, only its shape tells an error from an event.
-	return root.Get("message").Str != "" && !root.Get("choices").Exists() && !root.Get("output").Exists() &&
-		(kind == "" || strings.HasSuffix(kind, "_error"))
+	bedrock, _, _ := strings.Cut(header.Get("X-Amzn-Errortype"), ":")
+	d.addCodes(bedrock)
+	d.words = strings.ToLower(unescape(d.words))
+	d.subject = spaced.Replace(d.words + " " + Clamp(strings.Join(d.codes, " ")+" "+d.Param, maxWords))
+	return d
 }
 
-// parseDetail reads an error body loosely; it may be cut short or not JSON.
-func parseDetail(body []byte) Detail {
-	text := string(bytes.TrimSpace(rawjson.TrimBOM(body[:min(len(body), MaxBody)])))
-	if !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") {
-		return Detail{Message: text, words: strings.ToLower(text)}
-	}
-	root := gjson.Parse(text)
+func parseJSON(root rawjson.Value) Detail {
 	if root.IsArray() { // Gemini
-		root = root.Get("0")
+		root = root.First()
 	}
 	e := root.Get("error")
 	if !e.IsObject() {
@@ -60,36 +68,34 @@ func parseDetail(body []byte) Detail {
 	}
 
 	d := Detail{
-		Message:   firstText(e.Get("message"), e.Get("error"), e.Get("detail"), root.Get("message")),
-		Code:      e.Get("code").Str,
-		Param:     e.Get("param").Str,
-		moderated: e.Get("metadata.reasons.0").Exists(),
+		Message:   cmp.Or(textOf(e.Get("message")), textOf(e.Get("error")), textOf(e.Get("detail")), textOf(root.Get("message"))),
+		Code:      e.Get("code").Str(),
+		Param:     e.Get("param").Str(),
+		moderated: e.Get("metadata", "reasons").IsSet(),
+		resetsIn:  scaled(textOf(e.Get("resets_in_seconds")), time.Second),
 	}
-	if kind := e.Get("type").Str; kind != "error" { // that names the envelope
+	if kind := e.Kind(); kind != "error" { // that names the envelope
 		d.Type = kind
 	}
-	if code := e.Get("code").Int(); code >= 400 && code < 600 {
+	if code, _ := number(textOf(e.Get("code"))); code >= 400 && code < 600 {
 		d.codeStatus = int(code)
 	}
-	d.words = strings.ToLower(d.Message + "\n" + e.Get("metadata.raw").Str)
-	d.addCodes(d.Code, d.Type, e.Get("error").Str, e.Get("status").Str, e.Get("details.error_code").Str, e.Get("innererror.code").Str)
-	for detail := range rawjson.Items(e.Get("details")) {
-		d.addCodes(detail.Get("reason").Str)
-		if delay := detail.Get("retryDelay").Str; delay != "" {
-			d.retryDelay = delay
-		}
+	d.words = Clamp(d.Message, maxWords) + "\n" + Clamp(e.Get("metadata", "raw").Str(), maxWords)
+	d.addCodes(d.Code, d.Type, e.Get("error").Str(), e.Get("status").Str(),
+		e.Get("details", "error_code").Str(), e.Get("innererror", "code").Str())
+	for detail := range e.Get("details").Items() {
+		d.addCodes(detail.Get("reason").Str())
+		d.retryDelay = cmp.Or(d.retryDelay, until(detail.Get("retryDelay").Str(), time.Now()))
 	}
 	return d
 }
 
-// firstText returns the first value that says something, an object as its JSON.
-func firstText(values ...gjson.Result) string {
-	for _, v := range values {
-		if text := v.String(); text != "" {
-			return text
-		}
+// textOf returns a string's content, and any other value as its JSON.
+func textOf(v rawjson.Value) string {
+	if v.IsString() {
+		return v.Str()
 	}
-	return ""
+	return string(v)
 }
 
 func (d *Detail) addCodes(codes ...string) {
@@ -100,6 +106,6 @@ func (d *Detail) addCodes(codes ...string) {
 	}
 }
 
-func (d Detail) hasCode(codes ...string) bool {
+func (d Detail) hasCode(codes []string) bool {
 	return slices.ContainsFunc(d.codes, func(code string) bool { return slices.Contains(codes, code) })
 }

@@ -59,6 +59,12 @@ func ParseTransport(name string) (Transport, bool) {
 // Failure returns a failure for this reason.
 func (t Transport) Failure() *Failure { return New(Reason(t), transports[t]) }
 
+// Statuses that mean what 503 does.
+const (
+	statusOverCapacity = 498 // Groq
+	statusOverloaded   = 529 // Anthropic
+)
+
 // StatusCancelled is the status of an attempt or request that was called off.
 const StatusCancelled = 499
 
@@ -85,7 +91,8 @@ type Failure struct {
 	// Excused marks a failure that the request brought on itself.
 	Excused bool
 
-	report *report // nil for a failure that we found ourselves
+	report   *report // nil for a failure that we found ourselves
+	unproven bool    // the reason rests on words that may be the request's
 }
 
 // New returns a failure that we found ourselves.
@@ -112,21 +119,23 @@ func (f *Failure) BlamesTarget() bool {
 	case ContextOverflow, RequestRejected, ContentPolicy, ReasoningExhausted, CutShort, HedgeLost, Cancelled:
 		return false
 	case RateLimited:
-		// Under 413 this request is too large for the limit; smaller ones pass.
-		return f.meant() != http.StatusRequestEntityTooLarge
+		if f.meant() == http.StatusRequestEntityTooLarge && f.Wait == 0 {
+			return false // this request is too large for the limit; smaller ones pass
+		}
 	}
 	return !f.Excused
 }
 
 // BlamesKey reports whether another key of the same provider could do better.
 func (f *Failure) BlamesKey() bool {
-	return f.Reason == QuotaExhausted || f.Reason == AuthFailed || f.Reason == RateLimited
+	return f.Reason == QuotaExhausted && !f.Excused || f.Reason == AuthFailed || f.Reason == RateLimited
 }
 
 // SpoilsKey reports whether the key would fail for every model. A 403 often
 // concerns one model only.
 func (f *Failure) SpoilsKey() bool {
-	return f.Reason == QuotaExhausted || f.Reason == AuthFailed && f.meant() != http.StatusForbidden
+	return !f.Excused && !f.unproven &&
+		(f.Reason == QuotaExhausted || f.Reason == AuthFailed && f.meant() != http.StatusForbidden)
 }
 
 func (f *Failure) meant() int {
@@ -140,13 +149,13 @@ func (f *Failure) meant() int {
 func (f *Failure) Transient() bool {
 	switch f.Status {
 	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
-		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout, statusOverCapacity, statusOverloaded:
 		_, transport := ParseTransport(string(f.Reason))
 		return transport || f.Reason == UpstreamError || f.Reason == RateLimited || f.Reason == ConnectFailed
 	}
 	return false
 }
 
-// StaleReasoning reports whether the request replayed reasoning that another
-// account had encrypted.
-func (f *Failure) StaleReasoning() bool { return f.Upstream.hasCode("invalid_encrypted_content") }
+// StaleReasoning reports whether the request replayed reasoning that the target
+// cannot read or does not want.
+func (f *Failure) StaleReasoning() bool { return staleReasoning.MatchString(f.Upstream.subject) }

@@ -3,11 +3,13 @@ package failure
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+	"unicode/utf8"
+
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
 func said(message string) string { return fmt.Sprintf(`{"error":{"message":%q}}`, message) }
@@ -49,6 +51,8 @@ var forms = []struct {
 	{"Gemini", 400, said("API key not valid. Please pass a valid API key."), AuthFailed},
 	{"Gemini", 400, `[{"error":{"details":[{"reason":"API_KEY_INVALID"}]}}]`, AuthFailed},
 	{"xAI", 400, `{"error":"Incorrect API key provided: xa***yz"}`, AuthFailed},
+	{"OpenAI", 401, `{"error":{"message":"Incorrect API key provided: sk-a***z","type":"invalid_request_error"}}`, AuthFailed},
+	{"OpenAI", 403, said("Country, region, or territory not supported"), AuthFailed},
 	{"anyone", 401, "", AuthFailed},
 	{"anyone", 403, said("no"), AuthFailed},
 
@@ -56,6 +60,11 @@ var forms = []struct {
 	{"Mistral", 400, `{"object":"error","message":"x","type":"invalid_model","code":"1500"}`, ModelUnavailable},
 	{"Azure", 404, coded("DeploymentNotFound"), ModelUnavailable},
 	{"vLLM", 400, said("The model `x` does not exist."), ModelUnavailable},
+	{"Anthropic", 404, `{"type":"error","error":{"type":"not_found_error","message":"model: x"}}`, ModelUnavailable},
+	{"OpenAI", 404, `{"error":{"message":"The model gpt-image-9 does not exist","type":"invalid_request_error","param":"model"}}`, ModelUnavailable},
+	{"OpenRouter", 404, said("No endpoints found for x/y."), ModelUnavailable},
+	{"Bedrock", 400, `{"message":"The provided model identifier is invalid."}`, ModelUnavailable},
+	{"a proxy", 404, `<div class="container">Not found</div>`, ModelUnavailable},
 	{"anyone", 410, "", ModelUnavailable},
 
 	{"OpenAI", 400, coded("context_length_exceeded"), ContextOverflow},
@@ -69,7 +78,11 @@ var forms = []struct {
 	{"Ollama", 400, `{"error":"the input is longer than the context length"}`, ContextOverflow},
 	{"llama.cpp", 400, typed("exceed_context_size_error"), ContextOverflow},
 	{"llama.cpp", 500, said("Context size has been exceeded."), ContextOverflow},
-
+	{"SGLang", 400, said("The input (9 tokens) is longer than the model's context length (8 tokens)."), ContextOverflow},
+	{"OpenRouter", 400, said("Input length 9 exceeds the maximum allowed input length of 8 tokens"), ContextOverflow},
+	{"Z.ai", 400, said("tokens in request more than max tokens allowed"), ContextOverflow},
+	{"Bedrock", 400, `{"message":"Input is too long for requested model."}`, ContextOverflow},
+	{"a cut body", 400, said("prompt is too long: " + strings.Repeat("x", MaxBody)), ContextOverflow},
 	{"OpenRouter", 400, `{"error":{"message":"Provider returned error","metadata":{"raw":"prompt is too long"}}}`, ContextOverflow},
 
 	{"a bare code", 400, `{"error":"content_filter"}`, ContentPolicy},
@@ -77,6 +90,8 @@ var forms = []struct {
 	{"OpenAI", 400, coded("invalid_prompt"), ContentPolicy},
 	{"OpenAI", 403, coded("cyber_policy"), ContentPolicy},
 	{"OpenAI", 200, coded("bio_policy"), ContentPolicy},
+	{"OpenAI", 200, coded("misalignment_policy_violation"), ContentPolicy},
+	{"xAI", 403, `{"code":"The caller does not have permission","error":"Content violates usage guidelines."}`, ContentPolicy},
 	{"DeepSeek", 400, said("Content Exists Risk"), ContentPolicy},
 	{"OpenRouter", 400, coded("content_policy_violation"), ContentPolicy},
 	{"OpenRouter", 403, `{"error":{"code":403,"message":"flagged","metadata":{"reasons":["x"]}}}`, ContentPolicy},
@@ -92,42 +107,242 @@ var forms = []struct {
 	{"a cut body", 503, `{"error":{"mess`, UpstreamError},
 	{"deep nesting", 500, strings.Repeat("[", 30<<20), UpstreamError},
 
-	{"OpenAI", 400, coded("invalid_encrypted_content"), RequestRejected},
 	{"Mistral", 422, `{"object":"error","message":{"detail":[{"msg":"Extra inputs"}]},"code":null}`, RequestRejected},
 	{"a code quoted in a message", 400, said("Unsupported parameter: content_filter"), RequestRejected},
 	{"another gateway", 200, coded("adapter_eof"), Reason(AdapterEOF)},
 }
 
+// ask returns a request with that JSON as its only input.
+func ask(input string) *Request {
+	body, err := rawjson.Parse([]byte(`{"model":"m","input":` + input + `}`))
+	if err != nil {
+		panic(err)
+	}
+	return &Request{Body: body}
+}
+
+var hello = ask(`"hello"`)
+
+func headers(lines string) http.Header {
+	header := http.Header{}
+	for line := range strings.SplitSeq(lines, "|") {
+		name, value, _ := strings.Cut(line, ": ")
+		header.Set(name, value)
+	}
+	return header
+}
+
+func harms(f *Failure) bool { return f.BlamesTarget() || f.SpoilsKey() || f.RetryHint() > 0 }
+
 func TestClassify(t *testing.T) {
 	for _, c := range forms {
-		f := Classify(c.status, nil, []byte(c.body))
+		f := Classify(c.status, nil, []byte(c.body)).Given(hello)
 		status := c.status
 		if status == http.StatusOK {
 			status = http.StatusBadGateway
 		}
-		if f.Reason != c.want || f.Status != status {
+		if f.Reason != c.want || f.Status != status || f.Reason == QuotaExhausted && !f.SpoilsKey() {
 			t.Errorf("%s, %d %.80s: got %d %s, want %s", c.who, c.status, c.body, f.Status, f.Reason, c.want)
 		}
 	}
-	if f := Classify(402, http.Header{"Retry-After": {"5"}}, nil); f.Reason != RateLimited {
+	if f := Classify(400, headers("x-amzn-errortype: ThrottlingException:http://a"), []byte(`{"message":"x"}`)); f.Reason != RateLimited {
+		t.Errorf("Bedrock's header: got %s", f.Reason)
+	}
+}
+
+// Each counts for nothing, even if the request holds the provider's very words.
+func TestWhatARequestBringsOnItself(t *testing.T) {
+	for _, c := range []struct {
+		status int
+		body   string
+		want   Reason
+	}{
+		{404, said("Item with id 'rs_1' not found. Items are not persisted when `store` is set to false."), RequestRejected},
+		{200, said("Item with id 'rs_1' not found."), RequestRejected},
+		{404, coded("previous_response_not_found"), RequestRejected},
+		{404, said("Vector store with id 'vs_1' not found."), RequestRejected},
+		{404, `{"error":{"message":"It is gone","param":"input[2].id"}}`, RequestRejected},
+		{200, coded("invalid_image_url"), RequestRejected},
+		{200, coded("image_too_large"), RequestRejected},
+		{404, `{"error":{"type":"not_found_error","details":{"error_code":"thread_not_found"}}}`, RequestRejected},
+		{404, `{"error":{"type":"not_found_error","message":"File not found: file_1"}}`, RequestRejected},
+		{403, `{"error":{"type":"permission_error","details":{"error_code":"organization_media_urls_disabled"}}}`, RequestRejected},
+		{403, said("You do not have permission to access the File x or it may not exist."), RequestRejected},
+		{403, said("The long context beta is not yet available for this subscription."), RequestRejected},
+		{401, said("This authentication style is incompatible with the long context beta header."), RequestRejected},
+		{403, said("Your organization must be verified to stream this model."), RequestRejected},
+		{404, said("This model is only supported in v1/responses and not in v1/chat/completions."), RequestRejected},
+		{404, said("No endpoints found that support image input"), RequestRejected},
+		{200, `{"error":{"code":404,"message":"No endpoints found that support tool use."}}`, RequestRejected},
+		{404, said("No endpoints found that can handle the requested parameters."), RequestRejected},
+		{404, said("No allowed providers are available for the selected model."), RequestRejected},
+		{400, said("Error retrieving tool list from MCP server: you are out of credits"), RequestRejected},
+		{400, said("Error while downloading http://a/b: Invalid API key"), RequestRejected},
+		{400, `{"error":{"code":"tool_use_failed","message":"attempted to call tool 'out of credits'"}}`, RequestRejected},
+		{200, `{"object":"error","type":"BadRequestError","message":"x"}`, RequestRejected},
+		{401, said("OAuth authentication is currently not supported."), AuthFailed},
+
+		{402, said("This request requires more credits, or fewer max_tokens."), QuotaExhausted},
+		{402, said("Prompt tokens limit exceeded: 64128 > 6964."), QuotaExhausted},
+		{429, said("Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 36278."), RateLimited},
+		{429, said("Extra usage is required for long context requests."), RateLimited},
+		{429, said("This request would exceed your rate limit of 0 fast mode input tokens per minute"), RateLimited},
+
+		{500, said("Error: Jinja Exception: conversation roles must alternate"), UpstreamError},
+		{500, said(`Failed to parse messages: Unsupported content part type: "image_url"`), UpstreamError},
+		{500, said("Unsupported param: tools"), UpstreamError},
+		{500, said("image input is not supported by this server"), UpstreamError},
+		{500, said("This model's maximum context length is 8 tokens"), UpstreamError},
+		{200, `{"error":{"code":500,"message":"Failed to parse input at pos 7: x"}}`, UpstreamError},
+	} {
+		alone := Classify(c.status, headers("retry-after: 9"), []byte(c.body))
+		for _, f := range []*Failure{alone, alone.Given(hello), alone.Given(ask(c.body))} {
+			if f.Reason != c.want || harms(f) || f.Reason == QuotaExhausted && f.BlamesKey() {
+				t.Errorf("%d %s: got %s, harms others: %v", c.status, c.body, f.Reason, harms(f))
+			}
+		}
+	}
+	routed := &Request{Body: hello.Body.With("models", []byte(`["x"]`))}
+	if harms(Classify(400, nil, []byte(said("x is not a valid model ID"))).Given(routed)) {
+		t.Error("a model that the client chose counts against the target")
+	}
+}
+
+func TestStaleReasoning(t *testing.T) {
+	for body, want := range map[string]bool{
+		coded("invalid_encrypted_content"):                                       true,
+		`{"error":{"code":"array_above_max_length","param":"input[3].content"}}`: true,
+		`{"error":{"code":"array_above_max_length","param":"tools"}}`:            false,
+		`{"error":"Could not decrypt the provided encrypted_content."}`:          true,
+		said("messages.1.content.0: Invalid `signature` in `thinking` block"):    true,
+		said("property 'reasoning_content' is unsupported"):                      true,
+	} {
+		if f := Classify(400, nil, []byte(body)).Given(hello); f.Reason != RequestRejected || f.StaleReasoning() != want {
+			t.Errorf("%s: got %s, stale: %v", body, f.Reason, f.StaleReasoning())
+		}
+	}
+}
+
+func TestWhoMaySetAWait(t *testing.T) {
+	const named, nine = "retry-after: 9", 9 * time.Second
+	limited := said("Rate limit exceeded, try again in 9s")
+	for _, c := range []struct {
+		status        int
+		headers, body string
+		wait, suspect time.Duration
+	}{
+		{429, "", limited, nine, 0},
+		{402, named, "", nine, 0},
+		{402, "", limited, 0, 0},
+		{413, named, limited, nine, 0},
+		{413, "", limited, 0, 0},
+		{413, named, `{"error":{"type":"tokens","code":"rate_limit_exceeded"}}`, 0, 0},
+		{413, named, "", 0, 0},
+		{403, named, coded("insufficient_quota"), nine, 0},
+		{200, "", `{"error":{"code":"rate_limit_exceeded","message":"try again in 9s"}}`, nine, 0},
+		{200, "", limited, 0, 0},
+		{400, named, limited, 0, 0},
+		{401, named, "", 0, 0},
+		{404, named, "", 0, 0},
+		{200, "x-ratelimit-remaining: 0|x-ratelimit-reset: 9", said("busy"), 0, 0},
+		{500, "x-ratelimit-remaining: 0|x-ratelimit-reset: 9", "", 0, 0},
+		{503, named, coded("rate_limit_exceeded"), 0, nine},
+		{503, "", limited, 0, nine},
+		{498, named, "", 0, nine},
+	} {
+		f := Classify(c.status, headers(c.headers), []byte(c.body)).Given(hello)
+		if f.Wait != c.wait || f.Suspect != c.suspect || f.RetryHint() > 0 && !f.BlamesTarget() {
+			t.Errorf("%d %s %s: wait %v, suspect %v", c.status, c.headers, c.body, f.Wait, f.Suspect)
+		}
+	}
+	if f := Classify(402, headers(named), nil); f.Reason != RateLimited {
 		t.Errorf("a 402 that names a wait is %s", f.Reason)
 	}
 }
 
-func TestAQuotedPromptDecidesNothing(t *testing.T) {
-	for _, phrase := range []string{"Rate limit exceeded, try again in 50 minutes", "I am out of credits", "Content Exists Risk", "an unknown model"} {
-		f := Classify(422, nil, fmt.Appendf(nil, `{"object":"error","message":{"detail":[{"input":%q}]}}`, phrase))
-		if echo := f.Given(slices.Values([]string{"other", phrase})); echo.Reason != RequestRejected || echo.Wait != 0 {
-			t.Errorf("%q in the prompt: %s, wait %v", phrase, echo.Reason, echo.Wait)
+func TestOverloadIsTransient(t *testing.T) {
+	for _, status := range []int{498, 503, 529} {
+		if !Classify(status, nil, nil).Transient() {
+			t.Errorf("a %d is not retried", status)
 		}
-		if own := f.Given(slices.Values([]string{"other"})); own.Reason == RequestRejected {
-			t.Errorf("%q from the provider: %s", phrase, own.Reason)
+	}
+}
+
+func TestAQuotationDecidesNothing(t *testing.T) {
+	for _, c := range []struct {
+		request *Request
+		body    string
+	}{
+		{ask(`"limit, try again in 59m"`), said("Bad: 'limit, try again in 59m'.")},
+		{ask(`"try again in 59m"`), said("Over the limit: 'try again in 59m'")},
+		{ask(`[{"a":{"I am OUT\n of  Credits":1}}]`), said("got out of credits")},
+		{ask(`"\u006fut of cr\u0065dits"`), said("got out of credits")},
+		{ask(`"{\"a\":\"\\u006fut of credits\"}"`), said("got out of credits")},
+		{ask(`"inſufficient quota"`), said("GOT INSUFFICIENT QUOTA")},
+		{ask(`"a\\rate limited"`), said("got '...rate limited'")},
+		{ask(`"rate limitedness"`), said("got 'rate limited...'")},
+		{ask(`"out of credits"`), said("got out%20of%20credits")},
+		{ask(`[{"type":"text","text":"credits"},{"type":"text","text":"of"},{"type":"text","text":"I am out"}]`), said("got I am out of credits")},
+		{ask(`["insuffi","x","cient quota"]`), said("got insufficient quota")},
+		{ask(`{"api key":1}`), said("Invalid api key")},
+		{ask(`"Content Exists Risk"`), said("got Content Exists Risk")},
+		{ask(`"an unknown model"`), `{"object":"error","message":{"detail":[{"input":"an unknown model"}]}}`},
+		{ask(`"Insufficient_Quota"`), coded("insufficient_quota")},
+		{ask(`"invalid_api_key"`), typed("invalid_api_key")},
+		{ask(`"content_filter"`), coded("content_filter")},
+		{ask(`"adapter_eof"`), coded("adapter_eof")},
+		{ask(`{"seed":401}`), `{"error":{"code":401}}`},
+		{&Request{Header: headers("anthropic-beta: a,billing_error,b")}, typed("billing_error")},
+		{&Request{Header: headers("anthropic-out-of-credits: 1")}, said("got anthropic out of credits")},
+		{&Request{Query: "a=out+of%20credits"}, said("got out of credits")},
+	} {
+		for _, status := range []int{400, 422, 200} {
+			alone := Classify(status, headers("retry-after: 9"), []byte(c.body))
+			if alone.SpoilsKey() || alone.RetryHint() > 0 || status != 200 && alone.BlamesTarget() {
+				t.Errorf("%d %s: believed unchecked", status, c.body)
+			}
+			if f := alone.Given(c.request); harms(f) || f.Reason != RequestRejected && status != 200 || f.Reason == ContentPolicy {
+				t.Errorf("%d %s: got %s, harms others: %v", status, c.body, f.Reason, harms(f))
+			}
+		}
+		if f := Classify(200, nil, []byte(c.body)).Given(hello); !harms(f) && f.Reason != ContentPolicy {
+			t.Errorf("%s: not believed of the provider either", c.body)
+		}
+	}
+
+	const quotation = "out of credits, try again in 59m"
+	for _, status := range []int{403, 404, 429, 500} {
+		f := Classify(status, nil, []byte(said("Refused: "+quotation))).Given(ask(`"` + quotation + `"`))
+		if f.SpoilsKey() || f.RetryHint() > 0 || f.BlamesTarget() != (status == 429) {
+			t.Errorf("%d: got %+v", status, f)
+		}
+	}
+}
+
+func TestTalkOfAnErrorDoesNotHideIt(t *testing.T) {
+	talk := ask(`"Why 'You exceeded your current quota', insufficient_quota, rate limit exceeded, prompt is too long, ` +
+		`Incorrect API key? My credit is fine, the balance too, and latency is low."`)
+	for _, c := range []struct {
+		status int
+		body   string
+		want   Reason
+	}{
+		{429, said("You exceeded your current quota"), QuotaExhausted},
+		{429, said("Error: rate limit exceeded. Try again in 9s"), RateLimited},
+		{200, coded("insufficient_quota"), QuotaExhausted},
+		{400, said("Your credit balance is too low"), QuotaExhausted},
+		{401, said("Incorrect API key provided"), AuthFailed},
+		{400, said("prompt is too long"), ContextOverflow},
+	} {
+		f := Classify(c.status, nil, []byte(c.body)).Given(talk)
+		if f.Reason != c.want || c.want != ContextOverflow && !f.SpoilsKey() && f.Wait == 0 {
+			t.Errorf("%d %s: got %+v", c.status, c.body, f)
 		}
 	}
 }
 
 func TestA403UnderA200SparesTheKey(t *testing.T) {
-	if f := Classify(200, nil, []byte(`{"error":{"code":403}}`)); f.Reason != AuthFailed || f.SpoilsKey() {
+	if f := Classify(200, nil, []byte(`{"error":{"code":403}}`)).Given(hello); f.Reason != AuthFailed || f.SpoilsKey() {
 		t.Errorf("got %s, spoils the key: %v", f.Reason, f.SpoilsKey())
 	}
 }
@@ -141,6 +356,10 @@ func FuzzClassify(f *testing.F) {
 	f.Fuzz(func(t *testing.T, status uint16, body, hint string) {
 		code := 200 + int(status+200)%400
 		got := Classify(code, http.Header{"Retry-After": {hint}, "X-Ratelimit-Remaining": {"0"}, "X-Ratelimit-Reset": {body}}, []byte(body))
+		request := &Request{Query: hint, Header: http.Header{"A": {body}}}
+		if got = got.Given(request); utf8.RuneCountInString(got.Account(Redactor{}, request)) > MaxMessage {
+			t.Fatal("the message is too long")
+		}
 		if got.Wait < 0 || got.Status < 300 || got.CalledOff() || len(got.Upstream.Message) > 3*MaxBody {
 			t.Fatalf("got %+v", got)
 		}
@@ -169,6 +388,8 @@ func testRetryHints(t *testing.T) {
 		{"x-ratelimit-remaining-requests: 0|x-ratelimit-reset-requests: 12", "", 12 * time.Second},
 		{"anthropic-ratelimit-input-tokens-remaining: 0|anthropic-ratelimit-input-tokens-reset: 2026-01-01T00:00:20Z", "", 20 * time.Second},
 		{fmt.Sprint("x-ratelimit-remaining: 0|x-ratelimit-reset: ", now.UnixMilli()+7000), "", 7 * time.Second},
+		{"", `{"error":{"message":"try again in 9s","resets_in_seconds":120}}`, 2 * time.Minute},
+		{"x-ratelimit-remaining: 0|x-ratelimit-reset: 7", `{"error":{"resets_in_seconds":120}}`, 7 * time.Second},
 		{"", said("Please try again in 4.77s. Visit"), 4770 * time.Millisecond},
 		{"", said("Please try again in 1m30s"), 90 * time.Second},
 		{"", said("Please retry after 45 seconds."), 45 * time.Second},
@@ -177,27 +398,8 @@ func testRetryHints(t *testing.T) {
 		{"retry-after: NaN|x-ratelimit-reset-tokens: 5s", "", 0},
 		{"retry-after: 1e30", "", 365 * 24 * time.Hour},
 	} {
-		header := http.Header{}
-		for line := range strings.SplitSeq(c.headers, "|") {
-			name, value, _ := strings.Cut(line, ": ")
-			header.Set(name, value)
-		}
-		if got := Classify(429, header, []byte(c.body)).Wait; got != c.want {
+		if got := Classify(429, headers(c.headers), []byte(c.body)).Given(hello).Wait; got != c.want {
 			t.Errorf("%s %s: got %v, want %v", c.headers, c.body, got, c.want)
-		}
-	}
-}
-
-func TestRedactor(t *testing.T) {
-	r := NewRedactor([]string{"hunter2", "hunter2-longer", "x"})
-	for text, want := range map[string]string{
-		"key hunter2-longer and hunter2.":            "key [redacted] and [redacted].",
-		"Incorrect key: sk-proj-ab**********wxyz.":   "Incorrect key: [redacted].",
-		"Your api key: ****abcd is invalid":          "Your api key: [redacted] is invalid",
-		"max_tokens exceeds the task-specific limit": "max_tokens exceeds the task-specific limit",
-	} {
-		if got := r.Text(text); got != want {
-			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

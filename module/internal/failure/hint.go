@@ -1,24 +1,16 @@
 package failure
 
 import (
+	"cmp"
 	"net/http"
 	"regexp"
 	"strconv"
 	"time"
 )
 
-// statedWait returns the best of the waits that an error gives as such, or zero.
-func (r report) statedWait(now time.Time) time.Duration {
-	for _, wait := range [...]time.Duration{
-		scaled(r.header.Get("Retry-After-Ms"), time.Millisecond),
-		until(r.header.Get("Retry-After"), now),
-		until(r.retryDelay, now),
-	} {
-		if wait > 0 {
-			return wait
-		}
-	}
-	return 0
+// headerWait returns the wait that an error's headers name, or zero.
+func (r report) headerWait(now time.Time) time.Duration {
+	return cmp.Or(scaled(r.header.Get("Retry-After-Ms"), time.Millisecond), until(r.header.Get("Retry-After"), now))
 }
 
 // A Bucket is one rate limit, as response headers report it.
@@ -58,7 +50,7 @@ func Buckets(header http.Header, now time.Time) []Bucket {
 		if header[names.remaining] == nil && header[names.reset] == nil {
 			continue
 		}
-		b := Bucket{Remaining: -1, Reset: max(0, until(header.Get(names.reset), now))}
+		b := Bucket{Remaining: -1, Reset: until(header.Get(names.reset), now)}
 		if remaining, ok := number(header.Get(names.remaining)); ok {
 			b.Remaining = remaining
 		}
@@ -78,8 +70,11 @@ func emptyBucketReset(header http.Header, now time.Time) (wait time.Duration) {
 	return wait
 }
 
-// until reads a span or a moment in any of the forms that providers use.
-func until(value string, now time.Time) time.Duration {
+// until reads a span or a moment in any of the forms that providers use. It
+// is zero for one that is past.
+func until(value string, now time.Time) time.Duration { return max(0, offset(value, now)) }
+
+func offset(value string, now time.Time) time.Duration {
 	if value == "" {
 		return 0
 	}
@@ -129,7 +124,7 @@ var (
 
 // wordedWait returns the wait that an error's message names, or zero.
 func (r report) wordedWait() time.Duration {
-	found := r.says(waitWording)
+	found := waitWording.FindStringSubmatch(r.words)
 	if found == nil {
 		return 0
 	}

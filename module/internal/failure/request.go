@@ -1,9 +1,8 @@
 package failure
 
 import (
-	"cmp"
-	"iter"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
@@ -16,21 +15,74 @@ type Request struct {
 	Query  string
 }
 
-func (r *Request) texts() iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for _, text := range rawjson.Strings(r.Body.Bytes()) {
-			if !yield(text) {
-				return
+const (
+	maxPhrases = 8  // no provider says more of its own accord
+	maxPhrase  = 40 // letters of one that are looked for
+)
+
+// holds reports whether the request has any of the phrases, even spread over
+// fields, and whether it has any of the needles.
+func (r *Request) holds(phrases, needles []string) (phrase, needle bool) {
+	if len(phrases) > maxPhrases {
+		phrase, phrases = true, nil
+	}
+	wanted := slices.Clone(needles)
+	for _, phrase := range phrases {
+		spreads(phrase, func(piece string) bool { wanted = append(wanted, piece); return true })
+	}
+	if len(wanted) == 0 {
+		return phrase, false
+	}
+	found := r.search(wanted)
+	return phrase || slices.ContainsFunc(phrases, func(phrase string) bool { return spreads(phrase, found.has) }),
+		slices.ContainsFunc(needles, found.has)
+}
+
+// spreads reports whether a phrase lies in one field, or can be joined from the
+// end of one, any number of whole ones and the start of another. Its first word
+// may be the provider's if two more follow, as in "invalid " + "api key".
+func spreads(phrase string, has func(piece string) bool) bool {
+	letters := fold(phrase)
+	letters = letters[:min(len(letters), maxPhrase)]
+	joined := make([]bool, len(letters)+1) // whether the letters before each place can be
+	joined[0] = true
+	if words := strings.Fields(phrase); len(words) > 2 {
+		joined[min(len(fold(words[0])), len(letters))] = true
+	}
+	for start := range letters {
+		for end := start + 1; joined[start] && end <= len(letters); end++ {
+			piece := letters[start:end]
+			if start > 0 {
+				piece = edge + piece
+			}
+			if end < len(letters) {
+				piece += edge
+			}
+			if has(piece) {
+				joined[end] = true
 			}
 		}
 	}
+	return joined[len(letters)]
 }
 
-// Account words a failure for the receipt. The upstream's words may quote the
-// request, so without one to check them against, its code stands in.
-func (f *Failure) Account(redact Redactor, request *Request) string {
-	if f.Upstream.Message != "" && request != nil {
-		return Message(redact.Text(f.Upstream.Message), request.texts())
+// listEdges makes a field of each item of a header or a query.
+var listEdges = strings.NewReplacer(",", edge, ";", edge, "=", edge, "&", edge)
+
+// search looks for needles, which are folded text and edges, in all of the request.
+func (r *Request) search(needles []string) *search {
+	s := newSearch(needles)
+	for _, piece := range r.Body.Pieces() {
+		s.read(piece)
 	}
-	return strings.Clone(Clamp(redact.Text(cmp.Or(f.Note, f.Upstream.Code)), MaxMessage))
+	texts := []string{r.Query}
+	for name, values := range r.Header {
+		texts = append(append(texts, name), values...)
+	}
+	for _, text := range texts {
+		s.read([]byte(text))
+		s.read([]byte(listEdges.Replace(text)))
+	}
+	s.finish()
+	return s
 }
