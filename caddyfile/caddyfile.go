@@ -8,7 +8,6 @@ import (
 	"math"
 	"path"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/caddycombo/caddy-combo/internal/syntax"
 	"github.com/caddycombo/caddy-combo/module"
+	"github.com/caddycombo/caddy-combo/module/config"
 )
 
 func init() {
@@ -27,8 +27,8 @@ func init() {
 
 // A parser fills in a config, and notes where each part of it was written.
 type parser struct {
-	*module.Config
-	places map[string]caddyfile.Dispenser // by the path of a module.Mistake
+	*config.Config
+	places map[string]caddyfile.Dispenser // by the path of a config.Error
 }
 
 // parseDirective reads:
@@ -36,9 +36,11 @@ type parser struct {
 //	combos [<matcher>] {
 //		client_key <key> { ... }
 //		allow_anonymous
+//		public      <paths...>
 //		base_path   <path>
 //		log_x_api_key
 //		max_body    <size>
+//		max_buffered <size>
 //		max_depth   <levels>
 //		max_fails   <failures>
 //		cooldown    <duration>
@@ -54,9 +56,11 @@ func parseDirective(h httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error)
 	options := syntax.Options{
 		"client_key...":   p.clientKey,
 		"allow_anonymous": syntax.Flag(&p.AllowAnonymous),
+		"public...":       syntax.All(p.place("public"), syntax.List(&p.Public)),
 		"base_path":       syntax.All(p.place("base_path"), syntax.Text(&p.BasePath)),
 		"log_x_api_key":   syntax.Flag(&p.LogXAPIKey),
 		"max_body":        size(&p.MaxBody),
+		"max_buffered":    size(&p.MaxBuffered),
 		"max_depth":       syntax.Int(&p.MaxDepth, 1),
 		"max_fails":       syntax.Int(&p.MaxFails, 1),
 		"cooldown":        syntax.Duration(&p.Cooldown),
@@ -85,11 +89,11 @@ func (p *parser) place(format string, args ...any) syntax.Option {
 	}
 }
 
-// locate adds to a mistake the line of the smallest part that holds it.
+// locate adds to an error the line of the smallest part that holds it.
 func (p *parser) locate(err error) error {
 	where := "."
-	if mistake, ok := errors.AsType[*module.Mistake](err); ok {
-		where = mistake.Path
+	if located, ok := errors.AsType[*config.Error](err); ok {
+		where = located.Path
 	}
 	for {
 		if d, known := p.places[where]; known {
@@ -108,7 +112,7 @@ func (p *parser) locate(err error) error {
 //		admin
 //	}
 func (p *parser) clientKey(d *caddyfile.Dispenser) error {
-	var k module.ClientKey
+	var k config.ClientKey
 	err := syntax.All(p.place("client_keys/%d", len(p.ClientKeys)), secret(&k.Key), syntax.Nested(syntax.Options{
 		"name":           syntax.Text(&k.Name),
 		"max_concurrent": syntax.Int(&k.MaxConcurrent, 1),
@@ -130,7 +134,7 @@ func secret(into *string) syntax.Option {
 	}
 }
 
-func state(into *module.State) syntax.Option {
+func state(into *config.State) syntax.Option {
 	return syntax.All(
 		syntax.Value("the word redis, then a URL", func(arg string) bool { return arg == "redis" }),
 		syntax.Text(&into.Redis),
@@ -147,7 +151,7 @@ func size(into *int64) syntax.Option {
 }
 
 // comboOptions are those that a combo may set for itself, or the directive for all.
-func comboOptions(o *module.Options) syntax.Options {
+func comboOptions(o *config.Options) syntax.Options {
 	return syntax.Options{
 		"max_attempts":   syntax.Int(&o.MaxAttempts, 1),
 		"retries":        syntax.Optional(&o.Retries, func(n *int) syntax.Option { return syntax.Int(n, 0) }),
@@ -157,7 +161,7 @@ func comboOptions(o *module.Options) syntax.Options {
 		"timeout":        syntax.Duration(&o.Timeout),
 		"max_concurrent": syntax.Int(&o.MaxConcurrent, 1),
 		"pin_sessions": func(d *caddyfile.Dispenser) error {
-			if o.PinSessions = caddy.Duration(module.DefaultPinTime); d.CountRemainingArgs() == 0 {
+			if o.PinSessions = config.DefaultPinTime; d.CountRemainingArgs() == 0 {
 				return nil
 			}
 			return syntax.DurationOrOff(&o.PinSessions)(d)

@@ -9,7 +9,7 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
 	"github.com/caddycombo/caddy-combo/internal/syntax"
-	"github.com/caddycombo/caddy-combo/module"
+	"github.com/caddycombo/caddy-combo/module/config"
 )
 
 // combo reads:
@@ -27,7 +27,7 @@ import (
 //		pin_sessions   [<duration>|off]
 //	}
 func (p *parser) combo(d *caddyfile.Dispenser) error {
-	var combo module.Combo
+	var combo config.Combo
 	index := len(p.Combos)
 	if err := syntax.All(p.place("combos/%d", index), syntax.Text(&combo.Name))(d); err != nil {
 		return err
@@ -36,14 +36,14 @@ func (p *parser) combo(d *caddyfile.Dispenser) error {
 		if strings.HasSuffix(d.Val(), ",") { // as site addresses are listed
 			return d.Errf("target %q: targets are separated by spaces, not commas", d.Val())
 		}
-		combo.Targets = append(combo.Targets, module.Target{Target: d.Val()})
+		combo.Targets = append(combo.Targets, config.Target{Target: d.Val()})
 	}
 
 	options := comboOptions(&combo.Options)
 	options["strategy"] = syntax.All(p.place("combos/%d/strategy", index), strategyModule(&combo.StrategyRaw))
 	options["target..."] = func(d *caddyfile.Dispenser) error {
 		place := p.place("combos/%d/targets/%d", index, len(combo.Targets))
-		combo.Targets = append(combo.Targets, module.Target{})
+		combo.Targets = append(combo.Targets, config.Target{})
 		return syntax.All(place, target(&combo.Targets[len(combo.Targets)-1]))(d)
 	}
 	err := syntax.Block(d, options)
@@ -57,7 +57,7 @@ func strategyModule(into *json.RawMessage) syntax.Option {
 		if err := syntax.Text(&name)(d); err != nil {
 			return err
 		}
-		s, err := module.NewStrategy(name)
+		s, err := config.NewStrategy(name)
 		if err != nil {
 			return d.WrapErr(err)
 		}
@@ -79,7 +79,7 @@ func strategyModule(into *json.RawMessage) syntax.Option {
 //		unset  <paths...>
 //		prompt <text>
 //	}
-func target(t *module.Target) syntax.Option {
+func target(t *config.Target) syntax.Option {
 	return syntax.All(syntax.Text(&t.Target), syntax.Nested(syntax.Options{
 		"weight":   syntax.Optional(&t.Weight, syntax.Number),
 		"set...":   func(d *caddyfile.Dispenser) error { return set(d, t) },
@@ -91,7 +91,7 @@ func target(t *module.Target) syntax.Option {
 // set reads a path and its value. The Caddyfile has taken the quotes off a
 // string, so quoted text is a string unless it is an object, an array, or a
 // string with quotes of its own.
-func set(d *caddyfile.Dispenser, t *module.Target) error {
+func set(d *caddyfile.Dispenser, t *config.Target) error {
 	var path, text string
 	if !d.Args(&path, &text) {
 		return d.Err("set needs a path and a JSON value")

@@ -9,7 +9,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 
 	"github.com/caddycombo/caddy-combo/internal/syntax"
-	"github.com/caddycombo/caddy-combo/module"
+	"github.com/caddycombo/caddy-combo/module/config"
 	"github.com/caddycombo/caddy-combo/module/strategy"
 )
 
@@ -20,12 +20,14 @@ import (
 //		header_up      [+|-]<field> [<value|regexp> [<replacement>]]
 //		transport http { ... }
 //		protocol       chat|responses|messages...
+//		vendor         <name>
+//		accept_finish  <reasons...>
 //		max_concurrent <requests>
 //		queue          <size> <wait>
 //		model <id> { ... }
 //	}
 func (p *parser) provider(d *caddyfile.Dispenser) error {
-	var provider module.Provider
+	var provider config.Provider
 	index := len(p.Providers)
 	if err := syntax.All(p.place("providers/%d", index), syntax.Text(&provider.Name))(d); err != nil {
 		return err
@@ -47,10 +49,12 @@ func (p *parser) provider(d *caddyfile.Dispenser) error {
 			provider.HeaderUp = cmp.Or(provider.HeaderUp, new(headers.HeaderOps))
 			return headerUp(d, provider.HeaderUp)
 		},
-		"transport":      syntax.Optional(&provider.Transport, transport),
-		"protocol...":    syntax.List(&provider.Protocols),
-		"max_concurrent": syntax.Int(&provider.MaxConcurrent, 1),
-		"queue": syntax.Optional(&provider.Queue, func(q *module.Queue) syntax.Option {
+		"transport":        syntax.Optional(&provider.Transport, transport),
+		"protocol...":      syntax.List(&provider.Protocols),
+		"vendor":           syntax.Text(&provider.Vendor),
+		"accept_finish...": syntax.List(&provider.AcceptFinish),
+		"max_concurrent":   syntax.Int(&provider.MaxConcurrent, 1),
+		"queue": syntax.Optional(&provider.Queue, func(q *config.Queue) syntax.Option {
 			return syntax.All(syntax.Int(&q.Size, 0), syntax.DurationOrZero(&q.Wait))
 		}),
 		"model...": func(d *caddyfile.Dispenser) error { return p.model(d, &provider, index) },
@@ -92,7 +96,7 @@ func transport(into *reverseproxy.HTTPTransport) syntax.Option {
 //		lacks             vision|tools...
 //		reasoning_buffer
 //	}
-func (p *parser) model(d *caddyfile.Dispenser, provider *module.Provider, index int) error {
+func (p *parser) model(d *caddyfile.Dispenser, provider *config.Provider, index int) error {
 	var id string
 	if err := syntax.Text(&id)(d); err != nil {
 		return err
@@ -100,7 +104,7 @@ func (p *parser) model(d *caddyfile.Dispenser, provider *module.Provider, index 
 	if _, twice := provider.Models[id]; twice {
 		return d.Errf("model %q is given twice", id)
 	}
-	var m module.Model
+	var m config.Model
 	err := syntax.All(p.place("providers/%d/models/%s", index, id), syntax.Nested(syntax.Options{
 		"context_window":    syntax.Int(&m.ContextWindow, 1),
 		"max_output_tokens": syntax.Int(&m.MaxOutputTokens, 1),
@@ -111,7 +115,7 @@ func (p *parser) model(d *caddyfile.Dispenser, provider *module.Provider, index 
 		"reasoning_buffer": syntax.Flag(&m.ReasoningBuffer),
 	}))(d)
 	if provider.Models == nil {
-		provider.Models = make(map[string]module.Model)
+		provider.Models = make(map[string]config.Model)
 	}
 	provider.Models[id] = m
 	return err

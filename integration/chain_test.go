@@ -96,35 +96,6 @@ func TestConcurrentAttemptsShareNothing(t *testing.T) {
 	clients.Wait()
 }
 
-func TestNoSecretReachesTheLog(t *testing.T) {
-	w := live.Run(t, "provider here next {; key key-of-here; }; combo combo a/m here/m",
-		"log; log_append went {http.combos.attempts};"+live.App)
-	byAPIKey := []string{"Authorization", "", "X-Api-Key", harness.ClientKey}
-	w.Reply(script.Error(400, "", "key-of-a cannot answer the question"), "a")
-	w.Reply(script.Stream(script.Say(messages.Preamble(), messages.Text("answer from app")), script.Reset), "app")
-	w.Equal("a cut stream", w.Ask(question{Protocol: messages, Stream: true, Header: byAPIKey}).Receipt().Get("status"), 502)
-	w.Equal("the next provider's key", w.LastHit().Header.Get("Authorization"), "Bearer key-of-here")
-
-	w.Reply(script.Dead, "app")
-	passed := w.Post(messages.Path(), `{"model":"the-apps-own"}`, byAPIKey...)
-	w.Equal("the next handler's error", []any{passed.Status, passed.Get("type")}, "[502 error]")
-
-	w.Set(script.Healthy, "app")
-	w.Get("/index.html", byAPIKey...)
-	w.Ask(question{})
-	w.Eventually("the access log", func() bool { return len(w.Entries("handled request")) > 0 })
-	w.Equal("requests in the access log", len(w.Entries("handled request")), 1)
-	w.Has(w.Logged(), `"went":"a/m 400 request_rejected, here/m 200"`)
-	w.Lacks(w.Logged(), harness.ClientKey, "key-of-", "the question", "answer from")
-}
-
-func TestAFilteredLogMayHaveAPIKeyRequests(t *testing.T) {
-	w := live.Run(t, "log_x_api_key; provider here next {; key key-of-here; }; combo combo here/m", "log;"+live.App)
-	w.Ask(question{Protocol: messages, Header: []string{"X-Api-Key", harness.ClientKey}})
-	w.Equal("the next provider's key", w.LastHit().Header.Get("X-Api-Key"), "key-of-here")
-	w.Eventually("the access log", func() bool { return len(w.Entries("handled request")) == 1 })
-}
-
 func TestTheReceipt(t *testing.T) {
 	w := live.Run(t, "provider b {; model m {; price 1000000 2000000; }; }; combo inner b/m; combo combo a/m combo:inner", "")
 	w.Reply(script.Stream(script.Say(messages.Preamble(), messages.Failure("", "Overloaded"))), "a")

@@ -154,7 +154,7 @@ func TestMistakesThatShowAtProvisioning(t *testing.T) {
 	t.Setenv("SECRET", "hunter2")
 	for config, want := range map[string]string{
 		"provider a {; key {env.COMBO_UNSET}; }":                  `provider "a": key 2: {env.COMBO_UNSET} is not set`,
-		"provider a {; header_up X-Key {file./no/such/file}; }":   "{file./no/such/file} is not set",
+		"provider a {; header_up X-Key {file./no/such/file}; }":   "/no/such/file: no such file",
 		"provider a {; key key-of-a; }":                           "key 2: it is a duplicate",
 		"provider a {; transport http {; tls; }; }":               "its URL is not https",
 		"provider e {env.SECRET}":                                 "its URL must be http:// or https://",

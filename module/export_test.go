@@ -8,33 +8,44 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/status"
 )
 
-// UseTransport sends every URL provider's attempts through rt.
+func (h *Handler) members() (members []*engine.Member) {
+	for _, combo := range h.site.Gateway().Combos {
+		if members = append(members, combo.Members...); combo.Judge() != nil {
+			members = append(members, combo.Judge())
+		}
+	}
+	return members
+}
+
+// UseTransport sends every URL provider's attempts through rt, until a secret
+// changes.
 func (h *Handler) UseTransport(rt http.RoundTripper) {
-	for _, p := range h.providers {
-		p.wire.Transport = rt
+	for _, member := range h.members() {
+		if model, ok := member.Target.(*engine.Model); ok {
+			model.Provider.Upstream.Transport = rt
+		}
 	}
 }
 
-func (h *Handler) Receipts() []*receipt.Receipt { return h.board.Recent() }
+func (h *Handler) Receipts() []*receipt.Receipt { return h.site.Receipts() }
 
-func (h *Handler) Snapshot() []status.Combo { return snapshot([]*Handler{h}) }
+func (h *Handler) Snapshot() []status.Combo { return h.site.Combos() }
 
-func (h *Handler) ComboNamed(name string) *engine.Combo { return h.combos[name] }
+func (h *Handler) ComboNamed(name string) *engine.Combo { return h.site.Gateway().Combos[name] }
 
 // SlotsHeld counts those of every key, member and client.
 func (h *Handler) SlotsHeld() (held int) {
-	for _, p := range h.providers {
-		for _, limit := range p.engine.Keys {
-			held += h.memory.slots.Held(limit.Gate)
+	g := h.site.Gateway()
+	for _, member := range h.members() {
+		held += g.Engine.Slots.Held(&member.Memory.InFlight)
+		if model, ok := member.Target.(*engine.Model); ok {
+			for _, limit := range model.Provider.Limits {
+				held += g.Engine.Slots.Held(limit.Counter)
+			}
 		}
 	}
-	for _, combo := range h.combos {
-		for _, member := range combo.Members {
-			held += h.memory.slots.Held(&member.Memory.Gate)
-		}
-	}
-	for _, c := range h.clients {
-		held += h.memory.slots.Held(c.lane[0].Gate)
+	for _, c := range g.Access.Clients {
+		held += g.Engine.Slots.Held(c.Limits[0].Counter)
 	}
 	return held
 }

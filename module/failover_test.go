@@ -167,7 +167,7 @@ func TestHedging(t *testing.T) {
 func TestTimeouts(t *testing.T) {
 	harness.InMemory(t, "timeout 5s;"+pair, func(w *world) {
 		w.Reply(script.Hung, "a")
-		w.Equal("time", w.Ask(question{}).Failed(504, "combo_timeout").Went("a/m:cancelled").Took, 5*time.Second)
+		w.Equal("time", w.Ask(question{}).Failed(504, "combo_timeout").Went("a/m:upstream_stall_timeout").Took, 5*time.Second)
 
 		w.Reply(script.Stream(script.Say(chat.Text("answer from a")), script.Pause(time.Minute), script.Say(script.Done)), "a")
 		w.Ask(question{Stream: true}).ServedBy("a")

@@ -199,7 +199,7 @@ func TestPins(t *testing.T) {
 	})
 }
 
-func TestAResponseGoesHome(t *testing.T) {
+func TestAContinuationIsTriedEvenIfSuspect(t *testing.T) {
 	continued := question{Protocol: responses, Fields: []string{`"previous_response_id":"resp_1"`, someTools}}
 	for _, config := range []string{pair, pair + " {; strategy fusion; }"} {
 		harness.InMemory(t, "max_fails 1;"+config, func(w *world) {
@@ -207,7 +207,7 @@ func TestAResponseGoesHome(t *testing.T) {
 			w.Set(script.InTurn(script.Healthy, script.Always(script.Down), script.Healthy), "b")
 			w.Ask(question{Protocol: responses, Stream: true, Fields: []string{someTools}}).ServedBy("b")
 			w.Reply(script.Rejection, "a")
-			w.Ask(continued).Went("b/m:upstream_error a/m:request_rejected")
+			w.Ask(continued).Went("b/m:upstream_error").Excluded("a/m:foreign_state")
 			w.Ask(continued).Went("b/m") // although it is suspect
 		})
 	}

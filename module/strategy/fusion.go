@@ -29,9 +29,6 @@ func (Fusion) CaddyModule() caddy.ModuleInfo {
 	return caddy.ModuleInfo{ID: Namespace + ".fusion", New: func() caddy.Module { return new(Fusion) }}
 }
 
-// Order implements Strategy: members start as declared.
-func (Fusion) Order(Request, []Target) {}
-
 // Validate implements caddy.Validator.
 func (f *Fusion) Validate() error {
 	if f.Quorum < 0 || f.Grace != nil && *f.Grace < 0 {
@@ -57,7 +54,6 @@ func (f *Fusion) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 }
 
 var (
-	_ Strategy              = (*Fusion)(nil)
 	_ caddy.Validator       = (*Fusion)(nil)
 	_ caddyfile.Unmarshaler = (*Fusion)(nil)
 )

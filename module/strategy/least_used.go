@@ -1,6 +1,7 @@
 package strategy
 
 import (
+	"math"
 	"sync/atomic"
 
 	"github.com/caddyserver/caddy/v2"
@@ -21,8 +22,18 @@ func (*LeastUsed) CaddyModule() caddy.ModuleInfo {
 
 // Order implements Strategy.
 func (l *LeastUsed) Order(_ Request, targets []Target) {
-	rotate(targets, int((l.requests.Add(1)-1)%uint64(len(targets))))
-	SortBy(targets, func(t Target) float64 { return float64(t.Figures().InFlight) })
+	fewest, tied := math.MaxInt, uint64(0)
+	SortBy(targets, func(t Target) float64 {
+		n := t.Figures().InFlight
+		if n < fewest {
+			fewest, tied = n, 0
+		}
+		if n == fewest {
+			tied++
+		}
+		return float64(n)
+	})
+	rotate(targets[:tied], int((l.requests.Add(1)-1)%tied))
 }
 
 var _ Strategy = (*LeastUsed)(nil)

@@ -14,8 +14,3 @@ type Pipeline struct{}
 func (Pipeline) CaddyModule() caddy.ModuleInfo {
 	return caddy.ModuleInfo{ID: Namespace + ".pipeline", New: func() caddy.Module { return new(Pipeline) }}
 }
-
-// Order implements Strategy: steps run as declared.
-func (Pipeline) Order(Request, []Target) {}
-
-var _ Strategy = (*Pipeline)(nil)

@@ -3,7 +3,8 @@
 // you write: implement [Strategy], and caddyfile.Unmarshaler if it has options.
 //
 // A strategy only orders. Trying the targets, and passing over those that are
-// cooling down, full or unable to take the request, is done for it.
+// cooling down, full or unable to take the request, is done for it. [Pipeline]
+// and [Fusion] share the namespace, but are other ways to run a combo.
 package strategy
 
 import (
@@ -82,7 +83,8 @@ type Figures struct {
 	InFlight int
 
 	// SuccessRate is the recent share of its attempts that gave a whole answer,
-	// from 0 to 1. It starts at 1; a client's own mistakes do not count.
+	// from 0 to 1. It starts at 1. A rejection counts only if another target
+	// then served the request.
 	SuccessRate float64
 
 	// TimeToOutput is the recent average, or zero if it has yet to show any.

@@ -5,8 +5,7 @@ package cluster
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,9 +41,7 @@ type Store struct {
 	stop   context.CancelFunc
 	done   sync.WaitGroup
 
-	states map[health.ID]*health.State
-	ids    []health.ID
-	keys   []string
+	tracked atomic.Pointer[tracked]
 
 	// reachable spares requests a store that is down or slow.
 	reachable atomic.Bool
@@ -52,7 +49,12 @@ type Store struct {
 
 	// Only the syncing goroutine uses these.
 	failing    bool
-	unreadable map[health.ID]string // the value last complained of
+	unreadable map[string]string // by key, the value last complained of
+}
+
+type tracked struct {
+	keys   []string
+	states []*health.State
 }
 
 type pinWrite struct {
@@ -60,10 +62,9 @@ type pinWrite struct {
 	pin health.Pin
 }
 
-// Open starts keeping these states in step with the store's. It does not wait
-// for the store, which may well be down.
-func Open(options *redis.Options, states map[health.ID]*health.State, logger *zap.Logger) *Store {
-	quietLibrary()
+// Open does not wait for the store, which may well be down.
+func Open(options *redis.Options, logger *zap.Logger) *Store {
+	options.Dialer = quietly(redis.NewDialer(options))
 	options.ContextTimeoutEnabled = true
 	options.MaxRetries, options.DialerRetries = -1, 1 // the next round is the retry
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
@@ -73,27 +74,47 @@ func Open(options *redis.Options, states map[health.ID]*health.State, logger *za
 		client:     redis.NewClient(options),
 		logger:     logger,
 		stop:       stop,
-		states:     states,
-		ids:        slices.Collect(maps.Keys(states)),
 		pins:       make(chan pinWrite, maxUnsentPins),
-		unreadable: make(map[health.ID]string),
+		unreadable: make(map[string]string),
 	}
-	for _, id := range s.ids {
-		s.keys = append(s.keys, healthPrefix+id.String())
-	}
+	s.Track(nil)
 	s.reachable.Store(true)
 	s.done.Go(func() { s.syncStates(ctx) })
 	s.done.Go(func() { s.sendPins(ctx) })
 	return s
 }
 
-// quietLibrary stops go-redis from printing every failed dial to stderr. The
-// errors reach us anyway, and are logged once an outage.
-var quietLibrary = sync.OnceFunc(func() { redis.SetLogger(discard{}) })
+// Track replaces the states that are kept in step with the store's.
+func (s *Store) Track(states map[health.ID]*health.State) {
+	var t tracked
+	for id, state := range states {
+		t.keys, t.states = append(t.keys, healthPrefix+id.String()), append(t.states, state)
+	}
+	s.tracked.Store(&t)
+}
 
-type discard struct{}
+// quietly makes a failed dial fail the connection's first use instead. go-redis
+// prints each failed dial to stderr, and its logger is the whole process's.
+func quietly(dial dialer) dialer {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			conn, _ = net.Pipe()
+			return failedConn{conn, err}, nil
+		}
+		return conn, nil
+	}
+}
 
-func (discard) Printf(context.Context, string, ...any) {}
+type dialer = func(ctx context.Context, network, address string) (net.Conn, error)
+
+type failedConn struct {
+	net.Conn
+	err error
+}
+
+func (c failedConn) Read([]byte) (int, error)  { return 0, c.err }
+func (c failedConn) Write([]byte) (int, error) { return 0, c.err }
 
 // Close stops sharing. Requests that still hold the Store may go on using it.
 func (s *Store) Close() error {
@@ -134,34 +155,35 @@ func (s *Store) syncStates(ctx context.Context) {
 func (s *Store) syncOnce(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, roundTime)
 	defer cancel()
-	if len(s.keys) == 0 {
+	t := s.tracked.Load()
+	if len(t.keys) == 0 {
 		return s.client.Ping(ctx).Err()
 	}
-	values, err := s.client.MGet(ctx, s.keys...).Result()
+	values, err := s.client.MGet(ctx, t.keys...).Result()
 	if err != nil {
 		return err
 	}
 	writes := s.client.Pipeline()
 	for i, value := range values {
 		text, _ := value.(string)
-		stored := s.readRecord(s.ids[i], text)
-		merged := s.states[s.ids[i]].Merge(stored)
+		stored := s.readRecord(t.keys[i], text)
+		merged := t.states[i].Merge(stored)
 		if ttl := time.Until(merged.Latest().Add(recordLife)); ttl > time.Second && !merged.Equal(stored) {
-			writes.Set(ctx, s.keys[i], encode(merged), ttl)
+			writes.Set(ctx, t.keys[i], encode(merged), ttl)
 		}
 	}
 	_, err = writes.Exec(ctx)
 	return err
 }
 
-func (s *Store) readRecord(id health.ID, text string) health.Record {
+func (s *Store) readRecord(key, text string) health.Record {
 	if text == "" {
 		return health.Record{}
 	}
 	record, err := decodeRecord(text, time.Now())
-	if err != nil && s.unreadable[id] != text {
-		s.unreadable[id] = text
-		s.logUnreadable(healthPrefix+id.String(), err)
+	if err != nil && s.unreadable[key] != text {
+		s.unreadable[key] = text
+		s.logUnreadable(key, err)
 	}
 	return record
 }

@@ -26,7 +26,7 @@ func TestVersion1(t *testing.T) {
 	if got, err := decodeRecord(recordV1, now); got != record || string(encode(record)) != recordV1 {
 		t.Errorf("read %+v, %v; wrote %s", got, err, encode(record))
 	}
-	pin := health.Pin{Seat: health.ID{1, 2}, Fails: 2, Set: now.UnixNano(), Expires: now.Add(30 * time.Minute).UnixNano()}
+	pin := health.Pin{Target: health.ID{1, 2}, Fails: 2, Set: now.UnixNano(), Expires: now.Add(30 * time.Minute).UnixNano()}
 	if got, err := decodePin(pinV1, now); got != pin || string(encode(pin)) != pinV1 {
 		t.Errorf("read %+v, %v; wrote %s", got, err, encode(pin))
 	}

@@ -61,44 +61,59 @@ func decodeZstd(r io.Reader) (io.ReadCloser, error) {
 	return decoder.IOReadCloser(), nil
 }
 
-// trusted is the most that is allocated on an announcement alone.
-const trusted = 512<<10 - 1
+// maxPiece is the most that is allocated for bytes that have yet to arrive,
+// until a fair share of an announced size has.
+const maxPiece = 512 << 10
 
 // Read reads r to its end, or returns the first limit bytes with ErrTooLarge.
-// The announced size, negative if there is none, only saves copying: memory is
-// committed as bytes arrive.
+// The announced size, negative if there is none, only saves copying. At its
+// peak it holds the bytes twice.
 func Read(r io.Reader, announced, limit int64) ([]byte, error) {
-	const guess = 4 << 10
-	size := min(announced, trusted)
+	const guess, fairShare = 4 << 10, 8
+	announced = min(announced, limit)
+	size := announced + 1 // the spare byte lets the last read see the end
 	if announced < 0 {
 		size = guess
 	}
-	// The spare byte lets the last read see the end without growing.
-	buf := newBuffer(min(size, limit) + 1)
+	var full [][]byte
+	buf, have := newBuffer(min(size, maxPiece)), int64(0)
 	for {
 		n, err := r.Read(buf[len(buf):cap(buf)])
-		buf = buf[:len(buf)+n]
-		switch have := int64(len(buf)); {
-		case have > limit:
-			return buf[:limit], ErrTooLarge
-		case err == io.EOF:
-			return buf, nil
+		buf, have = buf[:len(buf)+n], have+int64(n)
+		if have > limit {
+			err = ErrTooLarge
+		}
+		switch {
 		case err != nil:
-			return buf, err
-		case len(buf) == cap(buf):
-			if size = 2 * have; have <= announced {
-				size = min(4*have, announced)
+			if full != nil {
+				buf = join(append(full, buf), have)
 			}
-			full := buf
-			buf = append(newBuffer(min(size, limit)+1), full...)
-			Recycle(full)
+			if err == io.EOF {
+				err = nil
+			}
+			return buf[:min(have, limit)], err
+		case len(buf) < cap(buf):
+		case have <= announced && announced <= fairShare*have:
+			full, buf = nil, join(append(full, buf), announced+1)
+		default:
+			full, buf = append(full, buf), newBuffer(min(have, maxPiece))
 		}
 	}
 }
 
+// join moves the pieces to one buffer of at least that size.
+func join(pieces [][]byte, size int64) []byte {
+	buf := newBuffer(size)
+	for _, piece := range pieces {
+		buf = append(buf, piece...)
+		Recycle(piece)
+	}
+	return buf
+}
+
 // pools hold buffers by the power of two that is their size. An agent sends its
 // whole conversation on every turn, which would keep the collector busy.
-var pools [22]sync.Pool
+var pools [21]sync.Pool
 
 func newBuffer(size int64) []byte {
 	class := bits.Len64(uint64(size - 1))

@@ -88,7 +88,7 @@ func Terminal(f Facts, header http.Header) (int, Body) {
 	d.setHeaders(header)
 	setCommonHeaders(header, r)
 	header.Set("X-Request-Id", r.Trace) // the one header that Codex shows
-	return v.status, Body{f.Protocol.Envelope(v.status, v.err), d, v.hint}
+	return v.status, Body{f.Operation.Protocol.Envelope(v.status, v.err), d, v.hint}
 }
 
 func newAttempt(a *receipt.Attempt) Attempt {

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
@@ -19,16 +18,31 @@ import (
 
 // Facts are all that a terminal failure is built from.
 type Facts struct {
-	Protocol protocol.Protocol
-	Receipt  *receipt.Receipt
-	Defeat   engine.Defeat
-	Redact   failure.Redactor
+	Operation *protocol.Operation
+	Receipt   *receipt.Receipt
+	Causes    Causes
+	Redact    failure.Redactor
 
-	// LaneFull is whether the client key was at its limit.
-	LaneFull bool
+	// ClientFull is whether the client was at its limit.
+	ClientFull bool
 
 	// HasAuto is whether the client could ask for another combo named auto.
 	HasAuto bool
+}
+
+// Causes are why a request got no answer, beyond what its receipt says.
+type Causes struct {
+	// Failures has one entry for each of the receipt's attempts: nil for those
+	// that did not fail.
+	Failures []*failure.Failure
+
+	TimedOut bool
+
+	// Back is when the first target that is waiting may be tried again.
+	Back time.Time
+
+	// Panic is a fault of ours or of a strategy's, with its stack.
+	Panic error
 }
 
 // A verdict is one row of the table of terminal reasons.
@@ -55,7 +69,7 @@ const (
 	unknownWait = 5 * time.Second
 )
 
-var incapable = []receipt.Why{receipt.ContextWindow, receipt.Vision, receipt.Tools, receipt.Untranslatable}
+var incapable = []receipt.Why{receipt.ContextWindow, receipt.Vision, receipt.Tools, receipt.Untranslatable, receipt.ForeignState}
 
 // judge returns the first verdict that fits.
 func (f Facts) judge() verdict {
@@ -65,7 +79,7 @@ func (f Facts) judge() verdict {
 	say := func(message string) protocol.Error { return protocol.Error{Message: message} }
 
 	switch {
-	case f.Defeat.TimedOut:
+	case f.Causes.TimedOut:
 		return verdict{"combo_timeout", http.StatusGatewayTimeout,
 			say("No target showed output before the combo's timeout"),
 			hint(retry, "Send the request again; if it needs longer, raise the combo's timeout.", 0)}
@@ -80,8 +94,11 @@ func (f Facts) judge() verdict {
 			protocol.Error{Message: "Maximum combo retry limit reached", Code: "service_unavailable"},
 			hint(retry, "The combo used all its attempts. Wait, then send the request again.", 30*time.Second)}
 
-	case every(failure.ContextOverflow):
-		err := f.upstreamError(failures[0])
+	case every(failure.ContextOverflow) || len(failures) == 0 && f.tooLongForAll():
+		err := say("The prompt exceeds the context window of every target: " + f.story())
+		if len(failures) > 0 {
+			err = f.upstreamError(failures[0])
+		}
 		err.Code = "" // Codex knows an overflow only by our reason
 		return verdict{"context_length_exceeded", http.StatusBadRequest, err,
 			hint(switchCombo, "Shorten the conversation, or ask a combo with a larger context window.", 0)}
@@ -109,7 +126,7 @@ func (f Facts) judge() verdict {
 			say("No target can take this request: " + f.story()),
 			hint(switchCombo, "Ask a combo whose models support what this request needs.", 0)}
 
-	case f.LaneFull:
+	case f.ClientFull:
 		return verdict{"admission_lane_full", http.StatusTooManyRequests,
 			say("This client key has as many requests in flight as it may"),
 			hint(wait, "Wait for one of your requests to end, then send this one again.", time.Second)}
@@ -133,7 +150,7 @@ func hint(action, nextStep string, after time.Duration) *Hint {
 
 // failures returns the attempts' failures, less those that we called off.
 func (f Facts) failures() []*failure.Failure {
-	return slices.DeleteFunc(slices.Clone(f.Defeat.Failures), func(x *failure.Failure) bool { return x == nil || x.CalledOff() })
+	return slices.DeleteFunc(slices.Clone(f.Causes.Failures), func(x *failure.Failure) bool { return x == nil || x.CalledOff() })
 }
 
 func only(failures []*failure.Failure, reasons ...failure.Reason) bool {
@@ -144,16 +161,20 @@ func (f Facts) excludedOnly(reasons ...receipt.Why) bool {
 	return !slices.ContainsFunc(f.Receipt.Excluded, func(e receipt.Exclusion) bool { return !slices.Contains(reasons, e.Reason) })
 }
 
+func (f Facts) tooLongForAll() bool {
+	return f.excludedOnly(receipt.ContextWindow, receipt.ForeignState) && !f.excludedOnly(receipt.ForeignState)
+}
+
 // allCoolingDown goes by the last word of each target and key.
 func (f Facts) allCoolingDown() bool {
-	type seat struct {
+	type keyModel struct {
 		target string
 		key    int
 	}
-	limited := make(map[seat]bool)
-	for i, x := range f.Defeat.Failures {
+	limited := make(map[keyModel]bool)
+	for i, x := range f.Causes.Failures {
 		if a := f.Receipt.Attempts[i]; x != nil && !x.CalledOff() {
-			limited[seat{a.Model, a.Key}] = x.Reason == failure.RateLimited || x.Reason == failure.QuotaExhausted
+			limited[keyModel{a.Model, a.Key}] = x.Reason == failure.RateLimited || x.Reason == failure.QuotaExhausted
 		}
 	}
 	for _, is := range limited {
@@ -167,10 +188,10 @@ func (f Facts) allCoolingDown() bool {
 }
 
 func (f Facts) untilBack() time.Duration {
-	if f.Defeat.Back.IsZero() {
+	if f.Causes.Back.IsZero() {
 		return unknownWait
 	}
-	return max(time.Second, time.Until(f.Defeat.Back))
+	return max(time.Second, time.Until(f.Causes.Back))
 }
 
 // upstreamError keeps an upstream's own words, by which agents recover.
@@ -199,10 +220,10 @@ func (f Facts) story() string {
 	return strings.Join(parts, ", ")
 }
 
-// NotCounted reports whether no target has an endpoint for counting tokens.
-func (f Facts) NotCounted() bool {
+// Unserved reports whether the endpoint is one that none of the targets has.
+func (f Facts) Unserved() bool {
 	failures := f.failures()
-	return f.Receipt.Counting && !f.LaneFull && !f.Defeat.TimedOut && !f.Receipt.Refused &&
+	return f.Operation.Optional && !f.ClientFull && !f.Causes.TimedOut && !f.Receipt.Refused &&
 		f.excludedOnly(receipt.Untranslatable) &&
 		!slices.ContainsFunc(failures, func(x *failure.Failure) bool { return x.Status != http.StatusNotFound })
 }

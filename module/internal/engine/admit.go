@@ -12,31 +12,32 @@ import (
 )
 
 // admit finds a key that may be used now and takes its slot. If there is none,
-// it postpones the turn, parks it, or records why the model was passed over.
-func (m *Model) admit(ctx context.Context, t *turn) *attempt {
-	granted := t.granted
+// it postpones the candidate, parks it, or records why the model was passed over.
+func (m *Model) admit(ctx context.Context, c *candidate) *attempt {
+	x, granted := c.call.exec, c.granted
 	defer func() { granted.Release() }() // unless it is used
-	t.granted, t.full = nil, nil
+	c.granted, c.fullKeys = nil, nil
 
 	now, suspect := time.Now(), false
+	_, bound := c.call.holder()
 	var passed receipt.Exclusion
-	for i := range m.Seats {
-		key := (t.first + i) % len(m.Seats)
+	for i := range m.Keys {
+		key := (c.firstKey + i) % len(m.Keys)
 		if ctx.Err() != nil {
 			return nil
 		}
-		if slices.Contains(t.spent, key) {
+		if !m.mayUse(c, key) {
 			continue
 		}
-		if e, barred := m.unusable(t, key, now); barred {
+		if e, barred := m.unusable(x, key, now); barred {
 			if passed.Reason == "" || e.Model != "" { // not the whole provider, then
 				passed = e
 			}
 			continue
 		}
 
-		a := &attempt{trip: t.trip, model: m, key: key}
-		if !a.visit(now) && !t.lastResort && a.seat().ID != t.home {
+		a := &attempt{exec: x, model: m, key: key}
+		if !a.begin(now) && !c.lastResort && !bound {
 			a.health.End()
 			suspect = true
 			continue
@@ -46,34 +47,40 @@ func (m *Model) admit(ctx context.Context, t *turn) *attempt {
 			return a
 		}
 		granted.Release() // it may hold the member's limit against this key
-		if a.slot = t.engine.Slots.Take(m.limits(t, key)); a.slot != nil {
+		if a.slot = x.engine.Slots.Take(m.limits(c, key)); a.slot != nil {
 			return a
 		}
 		a.health.End()
-		t.full = append(t.full, key)
+		c.fullKeys = append(c.fullKeys, key)
 	}
 
 	switch {
 	case suspect:
-		t.postpone()
-	case len(t.full) > 0:
-		t.exclude(m.exclusion(receipt.Saturated))
-		t.waitlist.park(t)
-	case len(t.spent) == 0 && t.retries == 0:
-		t.exclude(passed)
+		c.postpone()
+	case len(c.fullKeys) > 0:
+		x.exclude(m.exclusion(receipt.Saturated))
+		c.call.waitlist.park(c)
+	case len(c.failedKeys) == 0 && c.retries == 0:
+		x.exclude(passed)
 	}
 	return nil
 }
 
+// mayUse reports whether a key is one that the candidate still has to choose from.
+func (m *Model) mayUse(c *candidate, key int) bool {
+	holder, bound := c.call.holder()
+	return !slices.Contains(c.failedKeys, key) && (!bound || m.Keys[key].KeyID == holder)
+}
+
 // unusable reports whether, and why, a key may not be tried at all.
-func (m *Model) unusable(t *turn, key int, now time.Time) (receipt.Exclusion, bool) {
-	seat := m.Seats[key]
-	if why := t.bar(seat.Key); why != "" {
+func (m *Model) unusable(x *execution, key int, now time.Time) (receipt.Exclusion, bool) {
+	target := m.Keys[key]
+	if why := x.bar(target.Key); why != "" {
 		return receipt.Exclusion{Provider: m.Provider.Name, Reason: why}, true
 	}
-	why := t.bar(seat.Model)
-	if status := seat.Status(now); status.Condition == health.Waiting {
-		t.noteBack(status.Until)
+	why := x.bar(target.Model)
+	if status := target.Status(now); status.Condition == health.Waiting {
+		x.noteBack(status.Until)
 		why = cmp.Or(why, receipt.CoolingDown)
 	}
 	return m.exclusion(why), why != ""
@@ -83,10 +90,10 @@ func (m *Model) exclusion(why receipt.Why) receipt.Exclusion {
 	return receipt.Exclusion{Provider: m.Provider.Name, Model: m.ID, Reason: why}
 }
 
-func (m *Model) limits(t *turn, key int) []slot.Limit {
-	limits := append(make([]slot.Limit, 0, len(t.path)+1), m.Provider.Keys[key])
-	for _, member := range t.path {
-		limits = append(limits, slot.Limit{Gate: &member.Memory.Gate, Max: member.MaxConcurrent})
+func (m *Model) limits(c *candidate, key int) []slot.Limit {
+	limits := append(make([]slot.Limit, 0, len(c.call.path)+1), m.Provider.Limits[key])
+	for _, member := range c.call.path {
+		limits = append(limits, slot.Limit{Counter: &member.Memory.InFlight, Max: member.MaxConcurrent})
 	}
 	return limits
 }

@@ -12,16 +12,17 @@ import (
 
 // An Answer is a reply that has passed preflight, none of it written yet.
 type Answer struct {
-	*attempt
-	path []*Member
-	pins []*pin
+	attempt *attempt
+	path    []*Member
+	pins    []*pin
 }
 
 // newAnswer credits the answer to the members and sessions that led to it.
 func newAnswer(a *attempt, via call) *Answer {
-	if via.counting() {
+	if !a.exec.measured() {
 		return &Answer{attempt: a}
 	}
+	a.exec.countRejections(via.request, a.model)
 	for _, member := range via.path {
 		member.Memory.served.Store(time.Now().UnixNano())
 	}
@@ -32,28 +33,29 @@ func newAnswer(a *attempt, via call) *Answer {
 }
 
 // Status returns the upstream's status.
-func (a *Answer) Status() int { return a.reply.Status }
+func (a *Answer) Status() int { return a.attempt.reply.Status }
 
 // Header returns the upstream's headers.
-func (a *Answer) Header() http.Header { return a.reply.Header }
+func (a *Answer) Header() http.Header { return a.attempt.reply.Header }
 
 // Size returns the length of a whole answer.
-func (a *Answer) Size() int { return len(a.reply.Body) }
+func (a *Answer) Size() int { return len(a.attempt.reply.Body) }
 
 // commit notes that the answer is the client's, and lets go of the request.
-func (t *trip) commit(a *Answer) {
-	r := t.job.Receipt
-	r.Status, r.Provider, r.Model = a.Status(), a.model.Provider.Name, a.model.ID
+func (x *execution) commit(a *Answer) {
+	r, model := x.job.Receipt, a.attempt.model
+	r.Status, r.Provider, r.Model = a.Status(), model.Provider.Name, model.ID
 	r.FirstOutput = time.Since(r.Start)
-	t.rememberHome(a)
-	t.job.Request = nil
+	x.rememberResponse(a.attempt)
+	x.job.Request, x.rejections = nil, nil
 }
 
 // Relay sends the answer, and puts how that went in the receipt.
 func (a *Answer) Relay(client preflight.Client) {
-	f := a.reply.Relay(releasing{client, a.attempt}, a.trip.engine.Redact)
-	if !a.ended {
-		a.end(f)
+	x := a.attempt.exec
+	f := a.attempt.reply.Relay(releasing{client, a.attempt}, x.engine.Redact)
+	if !a.attempt.ended {
+		a.attempt.end(f)
 	}
 	for _, pin := range a.pins {
 		pin.finish(f)
@@ -61,9 +63,8 @@ func (a *Answer) Relay(client preflight.Client) {
 	if f == nil {
 		return
 	}
-	r := a.trip.job.Receipt
-	r.Status, r.TerminalReason = f.Status, string(f.Reason)
-	a.entry.Message = f.Account(a.trip.engine.Redact, nil)
+	x.job.Receipt.Status, x.job.Receipt.TerminalReason = f.Status, string(f.Reason)
+	a.attempt.entry.Message = f.Account(x.engine.Redact, nil)
 	if f.BlamesTarget() {
 		for _, member := range a.path {
 			member.Memory.served.Store(0)
@@ -84,18 +85,18 @@ func (r releasing) Ending() {
 
 // Close frees all that the answer holds, whether or not it was relayed.
 func (a *Answer) Close() {
-	if !a.ended {
-		a.end(failure.New(failure.Cancelled, ""))
+	if !a.attempt.ended {
+		a.attempt.end(failure.New(failure.Cancelled, ""))
 	}
-	a.trip.halt(nil)
+	a.attempt.exec.halt(nil)
 }
 
 // discard ends an answer, if there is one, that ctx no longer wants.
 func (a *Answer) discard(ctx context.Context) {
 	if a != nil {
-		a.end(preflight.Interrupted(ctx))
+		a.attempt.end(preflight.Interrupted(ctx))
 	}
 }
 
 // text returns the text of a whole answer.
-func (a *Answer) text(p protocol.Protocol) string { return a.reply.Text(p) }
+func (a *Answer) text(p protocol.Protocol) string { return a.attempt.reply.Text(p) }

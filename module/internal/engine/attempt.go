@@ -10,15 +10,16 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/preflight"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
-	"github.com/caddycombo/caddy-combo/module/internal/translate"
+	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
 
-// An attempt is one dispatch to a seat, from taking its slot to its last byte.
+// An attempt is one dispatch to a model with one key, from taking its slot to
+// its last byte.
 type attempt struct {
-	trip   *trip
+	exec   *execution
 	model  *Model
 	key    int
-	health health.Visit
+	health health.Attempt
 	slot   *slot.Slot
 
 	entry    *receipt.Attempt // outlives all the rest
@@ -29,71 +30,93 @@ type attempt struct {
 	ended    bool
 }
 
-func (a *attempt) seat() health.Seat { return a.model.Seats[a.key] }
+func (a *attempt) target() health.KeyModel { return a.model.Keys[a.key] }
 
-// visit reports whether the seat is above suspicion, or this is its probe.
-func (a *attempt) visit(now time.Time) (trusted bool) {
-	if a.trip.counting() {
-		return a.seat().Status(now).Condition == health.Healthy
+// begin reports whether the target is above suspicion, or this is its probe.
+func (a *attempt) begin(now time.Time) (trusted bool) {
+	if !a.exec.measured() {
+		return a.target().Status(now).Condition == health.Healthy
 	}
-	a.health, trusted = a.seat().Visit(now, a.trip.engine.Health)
+	a.health, trusted = a.target().Begin(now, a.exec.engine.Health)
 	return trusted
 }
 
-// dispatch sends the turn's request and runs preflight. It returns neither an
-// answer nor a failure if the budget refuses it.
-func (a *attempt) dispatch(ctx context.Context, t *turn) (answer *Answer, f *failure.Failure) {
+// dispatch sends the candidate's request and runs preflight. It returns neither
+// an answer nor a failure if the budget refuses it.
+func (a *attempt) dispatch(ctx context.Context, c *candidate) (answer *Answer, f *failure.Failure) {
 	defer func() {
 		if answer == nil { // also when panicking
 			a.release()
 		}
 	}()
-	if !a.enter(t.prepared) {
+	if !a.enter(c) {
 		return nil, nil
 	}
-	t.start()
+	c.call.start()
 
-	p := t.prepared
-	a.reply = preflight.Run(ctx, preflight.Spec{
-		Request:  t.request,
-		Upstream: p.Protocol,
-		Exchange: p.Exchange,
-		ForText:  t.forModel,
-		Stall:    t.combo.StallTimeout,
-		Thinking: t.watch.setThinking,
-	}, func(ctx context.Context) (*http.Response, error) {
-		return a.trip.job.Send(ctx, Dispatch{a.model, a.key, p.Protocol, p.Path, p.Body, t.request.Stream, p.Exchange != nil})
-	})
-
-	if f = a.reply.Failure.Given(t.quotable()); f != nil {
-		a.entry.Message = f.Account(a.trip.engine.Redact, t.quotable())
-	}
+	f = a.preflight(ctx, c)
 	a.measure(f)
 	if f != nil {
+		if f.Reason == failure.RequestRejected && a.exec.measured() {
+			a.exec.noteRejection(rejection{a.model, c.call.request})
+		}
 		a.end(f)
 		return nil, f
 	}
 	a.entry.Status = a.reply.Status
-	if !t.request.Stream {
+	if !c.call.request.Stream {
 		a.end(nil)
 	}
-	return newAnswer(a, t.call), nil
+	return newAnswer(a, c.call), nil
 }
 
 // enter puts the attempt in the trace, if the budget allows.
-func (a *attempt) enter(p *translate.Prepared) (ok bool) {
-	a.entry = &receipt.Attempt{Provider: a.model.Provider.Name, Model: a.model.Name()}
-	if len(a.model.Seats) > 1 {
+func (a *attempt) enter(c *candidate) (ok bool) {
+	a.entry = &receipt.Attempt{Provider: a.model.Provider.Name, Model: a.model.Name(), LeftOut: c.prepared.LeftOut}
+	if len(a.model.Keys) > 1 {
 		a.entry.Key = a.key + 1
 	}
-	if p.Exchange != nil {
-		a.entry.Translated, a.entry.LeftOut = p.Protocol.Name(), p.LeftOut
+	if c.prepared.Exchange != nil {
+		a.entry.Translated = c.prepared.Protocol.Name()
 	}
-	if a.index, ok = a.trip.spend(a.entry); ok {
+	if a.index, ok = c.call.spend(a.entry); ok {
 		a.began, a.inFlight = time.Now(), true
 		a.model.Meter.InFlight.Add(1)
 	}
 	return ok
+}
+
+func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure {
+	job, p, provider := &a.exec.job, c.prepared, a.model.Provider
+	silent := true
+	a.reply = preflight.Run(ctx, preflight.Spec{
+		Request:      c.call.request,
+		Upstream:     p.Protocol,
+		Exchange:     p.Exchange,
+		ForText:      c.call.forText,
+		AcceptFinish: provider.AcceptFinish,
+		Stall:        c.combo.StallTimeout,
+		Timeout:      job.Combo.Timeout,
+		Thinking: func(thinking bool) {
+			silent = false
+			c.call.hedge.setThinking(thinking)
+		},
+	}, func(ctx context.Context) (*http.Response, error) {
+		return provider.Upstream.Send(ctx, job.Inbound, upstream.Attempt{
+			Model: a.model.ID, Key: a.key, Protocol: p.Protocol, Path: p.Path, Body: p.Body,
+			Stream: c.call.request.Stream, Translated: p.Exchange != nil,
+		})
+	})
+	f := a.reply.Failure
+	if f == nil {
+		return nil
+	}
+	sent := &failure.Request{Body: p.Body, Header: job.Inbound.Request.Header, Query: job.Inbound.Request.URL.RawQuery}
+	if f = f.Given(sent); silent {
+		f = blameSilence(ctx, f, time.Since(a.began))
+	}
+	a.entry.Message = f.Account(a.exec.engine.Redact, sent)
+	return f
 }
 
 // measure learns what it can from the verdict of preflight.
@@ -103,15 +126,15 @@ func (a *attempt) measure(f *failure.Failure) {
 	if f == nil {
 		a.entry.FirstOutput = took
 	}
-	if a.trip.counting() {
+	if !a.exec.measured() {
 		return
 	}
-	meter.Limits(now, a.seat().ID, failure.Buckets(a.reply.Header, now))
+	meter.Limits(now, a.target().ID, failure.Buckets(a.reply.Header, now))
 	switch {
 	case f == nil:
 		meter.Output(now, took)
 		a.health.Served(now, false)
-		a.trip.engine.announce(a.model, false)
+		a.exec.engine.announce(a.model, false)
 	case f.Reason == failure.HedgeLost:
 		meter.Outlasted(now, took)
 	}
@@ -121,7 +144,7 @@ func (a *attempt) measure(f *failure.Failure) {
 func (a *attempt) end(f *failure.Failure) {
 	if f != nil {
 		a.entry.Status, a.entry.Reason = f.Status, f.Reason
-		a.trip.noteFailure(a.index, a.seat(), f)
+		a.exec.noteFailure(a.index, a.target(), f)
 	}
 	if a.ended { // a whole answer, now unwanted
 		return
@@ -132,11 +155,11 @@ func (a *attempt) end(f *failure.Failure) {
 
 	now := time.Now()
 	a.entry.Duration, a.entry.Usage = now.Sub(a.began), a.reply.Usage()
-	if price := a.model.Traits.Price; price != nil {
+	if price := a.model.Traits.Facts.Price; price != nil {
 		a.entry.Cost = new(price.Of(a.entry.Usage.Input, a.entry.Usage.Output))
 	}
 	switch {
-	case a.trip.counting():
+	case !a.exec.measured():
 	case f == nil:
 		a.model.Meter.Outcome(now, true)
 		a.health.Served(now, true)
@@ -145,7 +168,7 @@ func (a *attempt) end(f *failure.Failure) {
 		a.health.Failed(now, f)
 		for _, m := range a.model.Provider.Models {
 			if m == a.model || f.SpoilsKey() {
-				a.trip.engine.announce(m, true)
+				a.exec.engine.announce(m, true)
 			}
 		}
 	}
@@ -159,8 +182,4 @@ func (a *attempt) release() {
 		a.inFlight = false
 		a.model.Meter.InFlight.Add(-1)
 	}
-}
-
-func (t *turn) quotable() *failure.Request {
-	return &failure.Request{Body: t.prepared.Body, Header: t.job.Header, Query: t.job.Query}
 }

@@ -13,17 +13,14 @@ import (
 	"github.com/caddycombo/caddy-combo/module/strategy"
 )
 
-// RefPrefix makes a combo's name a target's.
-const RefPrefix = "combo:"
-
 // A Combo is a set of targets and the way to use them.
 type Combo struct {
 	ID      string // the name that clients ask for
 	Members []*Member
 
-	// Strategy orders the members, unless it is a Pipeline or a Fusion.
-	Strategy strategy.Strategy
-	Panel    Panel
+	// Runner uses the members as the strategy of that name says.
+	Runner   Runner
+	Strategy string
 
 	// MaxAttempts and Timeout apply when the combo is the one requested.
 	MaxAttempts int
@@ -43,9 +40,14 @@ type Combo struct {
 	PinFor time.Duration
 }
 
+// A Runner is a way to use a combo's members: Failover, Pipeline or Fusion.
+type Runner interface {
+	run(ctx context.Context, c *Combo, call call) *Answer
+}
+
 // A Member is a target as one combo lists it. It implements strategy.Target.
 type Member struct {
-	Target
+	Target Target
 	Share  float64
 	Edits  []rawjson.Edit
 	Prompt string
@@ -57,9 +59,15 @@ type Member struct {
 
 // MemberMemory is the part of a Member that outlives a reload.
 type MemberMemory struct {
-	Gate   slot.Gate
-	served atomic.Int64 // Unix nanoseconds
+	InFlight slot.Counter
+	served   atomic.Int64 // Unix nanoseconds
 }
+
+// Name implements strategy.Target.
+func (m *Member) Name() string { return m.Target.Name() }
+
+// Facts implements strategy.Target.
+func (m *Member) Facts() strategy.Facts { return m.Target.Facts() }
 
 // Weight implements strategy.Target.
 func (m *Member) Weight() float64 { return m.Share }
@@ -74,73 +82,28 @@ func (m *Member) Figures() strategy.Figures {
 }
 
 // Name implements Target.
-func (c *Combo) Name() string { return RefPrefix + c.ID }
+func (c *Combo) Name() string { return receipt.RefPrefix + c.ID }
 
 // attempt enters the combo from another.
-func (c *Combo) attempt(ctx context.Context, t *turn) *Answer {
-	now := time.Now()
-	if !t.lastResort && c.Status(now).Condition == health.Suspect && !c.holds(t.home) {
-		t.postpone()
+func (c *Combo) attempt(ctx context.Context, from *candidate) *Answer {
+	now, call := time.Now(), from.call
+	if _, bound := call.holder(); !from.lastResort && !bound && c.Status(now).Condition == health.Suspect {
+		from.postpone()
 		return nil
 	}
 	entry := &receipt.Attempt{Provider: receipt.RefProvider, Model: c.Name()}
-	if _, ok := t.spend(entry); !ok {
+	if _, ok := call.spend(entry); !ok {
 		return nil
 	}
 	defer func() { entry.Duration = time.Since(now) }()
 	if c.NestedTimeout == 0 {
-		return c.run(ctx, t.call)
+		return c.run(ctx, call)
 	}
-	return t.within(ctx, c.NestedTimeout, func(ctx context.Context) *Answer { return c.run(ctx, t.call) })
+	call.limit = call.limit.narrowed(now, c.NestedTimeout)
+	return call.exec.within(ctx, call.limit, func(ctx context.Context) *Answer { return c.run(ctx, call) })
 }
 
-func (c *Combo) run(ctx context.Context, call call) *Answer {
-	if call.counting() {
-		// A count must not move a strategy on, and only a pipeline's first step
-		// is shown the conversation.
-		if _, ok := c.Strategy.(*strategy.Pipeline); ok {
-			return c.loop(ctx, call, c.Members[:1])
-		}
-		return c.loop(ctx, call, c.Members)
-	}
-	switch c.Strategy.(type) {
-	case *strategy.Pipeline:
-		return c.pipeline(ctx, call)
-	case *strategy.Fusion:
-		return c.fusion(ctx, call)
-	}
-	return c.failover(ctx, call, c.Members, func() []*Member { return c.order(call.request) })
-}
-
-// failover tries the member that the session or a response is tied to, then the
-// others in order. The order is asked for only when needed, so that pinned
-// requests do not move a strategy on.
-func (c *Combo) failover(ctx context.Context, call call, members []*Member, order func() []*Member) *Answer {
-	c.keepPin(ctx, &call)
-	lead := -1
-	if call.lead != (health.ID{}) {
-		lead = slices.IndexFunc(members, func(m *Member) bool { return m.holds(call.lead) })
-	}
-	if lead < 0 || len(members) == 1 {
-		return c.loop(ctx, call, order())
-	}
-	l := c.newLoop(ctx, call, members[lead:lead+1])
-	l.more = func() []*Member {
-		return slices.DeleteFunc(slices.Clone(order()), func(m *Member) bool { return m == members[lead] })
-	}
-	return l.run()
-}
-
-// order returns the members as the strategy would have them.
-func (c *Combo) order(request strategy.Request) []*Member {
-	targets := c.Targets()
-	c.Strategy.Order(request, targets)
-	members := make([]*Member, len(targets))
-	for i, target := range targets {
-		members[i] = target.(*Member)
-	}
-	return members
-}
+func (c *Combo) run(ctx context.Context, call call) *Answer { return c.Runner.run(ctx, c, call) }
 
 // Targets returns the members as a strategy sees them, in declared order.
 func (c *Combo) Targets() []strategy.Target {
@@ -151,20 +114,36 @@ func (c *Combo) Targets() []strategy.Target {
 	return targets
 }
 
-func (c *Combo) holds(seat health.ID) bool {
-	return slices.ContainsFunc(c.Members, func(m *Member) bool { return m.holds(seat) }) ||
-		c.Panel.Judge != nil && c.Panel.Judge.holds(seat)
+// Judge returns a fusion's named judge, or nil.
+func (c *Combo) Judge() *Member {
+	fusion, _ := c.Runner.(Fusion)
+	return fusion.Judge
+}
+
+func (c *Combo) reaches(id health.ID) bool {
+	return slices.ContainsFunc(c.Members, func(m *Member) bool { return m.Target.reaches(id) }) ||
+		c.Judge() != nil && c.Judge().Target.reaches(id)
+}
+
+// SuccessRate implements Target with the best of its members' rates.
+func (c *Combo) SuccessRate() (best float64, counted bool) {
+	for _, m := range c.Members {
+		if rate, ok := m.Target.SuccessRate(); ok {
+			best, counted = max(best, rate), true
+		}
+	}
+	return best, counted
 }
 
 // Status implements Target. A pipeline is only as fit as its weakest step.
 func (c *Combo) Status(now time.Time) health.Status {
-	_, needsAll := c.Strategy.(*strategy.Pipeline)
-	status := c.Members[0].Status(now)
+	_, needsAll := c.Runner.(Pipeline)
+	status := c.Members[0].Target.Status(now)
 	for _, m := range c.Members[1:] {
 		if !needsAll && status.Condition == health.Healthy {
 			break
 		}
-		if other := m.Status(now); other.Fitter(status) != needsAll {
+		if other := m.Target.Status(now); other.Fitter(status) != needsAll {
 			status = other
 		}
 	}

@@ -4,12 +4,11 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
-// A Panel is the settings of a fusion.
-type Panel struct {
+// Fusion is the Runner that asks every member, then a judge who is shown their answers.
+type Fusion struct {
 	Judge  *Member // nil for the first member that answered
 	Quorum int
 	Grace  time.Duration
@@ -19,76 +18,94 @@ const judgePreface = "Other models were asked the same thing, and their answers 
 	"Weigh them, correct what is wrong, and give your own best reply to the conversation above, " +
 	"without mentioning them."
 
-// fusion asks every member, then a judge who is shown their answers.
-func (c *Combo) fusion(ctx context.Context, call call) *Answer {
+func (f Fusion) run(ctx context.Context, c *Combo, call call) *Answer {
+	if !call.request.Operation.Generates {
+		return c.loop(ctx, call, c.Members)
+	}
 	call.waitlist = nil // the panel's work is not given up for a free stand-in
 
 	// A panel cannot call tools: only one model's calls can be carried out.
 	if call.request.OffersTools() {
-		return c.judge(ctx, call, c.Members)
+		return f.judge(ctx, c, call, c.Members)
 	}
 
-	var answered []*Member
+	var answered, heldBack []*Member
 	var texts []string
-	for i, text := range c.askPanel(ctx, call) {
-		if text != "" {
-			answered, texts = append(answered, c.Members[i]), append(texts, text)
+	for i, opinion := range f.askPanel(ctx, c, call) {
+		if opinion.text != "" {
+			answered, texts = append(answered, c.Members[i]), append(texts, opinion.text)
+		} else if opinion.reserve.reached.Load() {
+			heldBack = append(heldBack, c.Members[i])
 		}
 	}
-	if len(answered) == 0 {
-		return nil
+	if len(answered) == 0 { // with nothing to judge, the kept attempt is theirs
+		return c.loop(ctx, call, heldBack)
 	}
 	call.request = call.request.Continued(quote(judgePreface, texts...))
-	return c.judge(ctx, call, answered)
+	return f.judge(ctx, c, call, answered)
 }
 
 // judge asks the named judge, then the members that could stand in for it.
-func (c *Combo) judge(ctx context.Context, call call, members []*Member) *Answer {
-	if judge := c.Panel.Judge; judge != nil {
-		others := slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return m.Target == judge.Target })
-		members = append([]*Member{judge}, others...)
+func (f Fusion) judge(ctx context.Context, c *Combo, call call, members []*Member) *Answer {
+	if f.Judge != nil {
+		others := slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return m.Target == f.Judge.Target })
+		members = append([]*Member{f.Judge}, others...)
 	}
-	return c.failover(ctx, call, members, func() []*Member { return members })
+	return c.pinnedLoop(ctx, call, members, func() []*Member { return members })
 }
 
-// askPanel returns each member's text, or "" for one that gave none in time.
-func (c *Combo) askPanel(ctx context.Context, call call) []string {
+// An opinion is one member's part in a panel.
+type opinion struct {
+	text    string // empty if it gave none in time
+	reserve *reserve
+}
+
+func (f Fusion) askPanel(ctx context.Context, c *Combo, call call) []opinion {
 	ctx, dismiss := context.WithCancel(ctx)
 	defer dismiss()
-	call = call.forText()
+	call = call.forModel()
 	call.request = call.request.ForText()
 
-	texts := make([]string, len(c.Members))
-	var answers atomic.Int32
-	var grace *time.Timer
-	var panel sync.WaitGroup
+	opinions, kept := make([]opinion, len(c.Members)), call.reserve.size()
+	if left, _ := call.budget(); left > 1 {
+		kept++ // for the judge
+	}
+	settled := make(chan bool, len(c.Members)) // whether with an answer
 	for i := range c.Members {
 		// Each starts once the one before has, so the trace and the budget go
 		// in declared order.
 		started := make(chan struct{})
 		member := call
+		opinions[i].reserve = &reserve{attempts: kept}
+		member.reserve = opinions[i].reserve
 		member.started = sync.OnceFunc(func() {
 			close(started)
 			call.start()
 		})
-		panel.Go(func() {
-			defer member.start()
-			call.guard(func() {
-				answer := c.loop(ctx, member, c.Members[i:i+1])
-				if answer == nil {
-					return
-				}
-				texts[i] = answer.text(call.request.Protocol)
-				if int(answers.Add(1)) == c.Panel.Quorum {
-					grace = time.AfterFunc(c.Panel.Grace, dismiss)
+		go func() {
+			call.exec.guard(func() {
+				if answer := c.loop(ctx, member, c.Members[i:i+1]); answer != nil {
+					opinions[i].text = answer.text(call.request.Protocol)
 				}
 			})
-		})
+			member.start()
+			settled <- opinions[i].text != ""
+		}()
 		<-started
 	}
-	panel.Wait()
-	if grace != nil {
-		grace.Stop()
+
+	answers := 0
+	for range c.Members {
+		if !<-settled {
+			continue
+		}
+		// The timers are stopped as the panel ends.
+		if answers++; answers == 1 {
+			defer time.AfterFunc(time.Until(call.limit.halfway), dismiss).Stop()
+		}
+		if answers == f.Quorum {
+			defer time.AfterFunc(f.Grace, dismiss).Stop()
+		}
 	}
-	return texts
+	return opinions
 }

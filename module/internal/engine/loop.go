@@ -4,16 +4,16 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/slot"
+	"github.com/caddycombo/caddy-combo/module/internal/translate"
 )
 
 // A loop tries targets until one has an answer: those in order, then the
 // suspect ones, then whichever full one frees a slot.
 //
-// It runs on its caller's goroutine, as one lane. A hedge opens another lane,
+// It runs on its caller's goroutine, as one worker. A hedge adds another worker,
 // which becomes the driver: only the driver starts attempts, so a slow attempt
 // that fails at last does not add to those running.
 type loop struct {
@@ -25,51 +25,39 @@ type loop struct {
 	call      call
 	members   []*Member        // not yet tried
 	more      func() []*Member // to try after those, if set
-	postponed []*turn
+	postponed []*candidate
 	waitlist  waitlist // in use only in the outermost loop
-	lanes     []*lane
-	driver    *lane
+	workers   []*worker
+	driver    *worker
 	winner    *Answer
 	hedges    sync.WaitGroup
 }
 
-type lane struct {
+// A worker is one goroutine of a loop.
+type worker struct {
 	ctx    context.Context
-	cancel context.CancelCauseFunc // nil if there can be no other lane
-	watch  *watch                  // of the running attempt
+	cancel context.CancelCauseFunc // nil if there can be no other worker
+	timer  *hedgeTimer             // of the running attempt
 }
 
-// A turn is one member's chance at a call, over all its keys and retries.
-type turn struct {
-	call
+// A candidate is one member's chance at a call, over all its keys and retries.
+type candidate struct {
+	call   call
 	combo  *Combo
 	member *Member
 	loop   *loop // the one running it
 
-	// lastResort allows seats that are suspect.
+	// lastResort allows keys that are suspect.
 	lastResort bool
 
-	progress // of a model
+	// The rest is how far it has got with a model.
+	prepared   *translate.Prepared
+	firstKey   int
+	failedKeys []int
+	retries    int
+	fullKeys   []int      // those that had no slot, when it was parked
+	granted    *slot.Slot // for the first key, after queueing
 }
-
-// A watch times one attempt for a hedge.
-type watch struct {
-	parent   *watch
-	timer    *time.Timer
-	thinking atomic.Int32
-}
-
-func (w *watch) setThinking(thinking bool) {
-	for ; w != nil; w = w.parent {
-		if thinking {
-			w.thinking.Add(1)
-		} else {
-			w.thinking.Add(-1)
-		}
-	}
-}
-
-var errHedgeLost = failure.New(failure.HedgeLost, "")
 
 // loop returns the first answer from those members, or nil.
 func (c *Combo) loop(ctx context.Context, call call, members []*Member) *Answer {
@@ -91,141 +79,106 @@ func (l *loop) run() *Answer {
 	if len(l.members) == 1 && l.more == nil {
 		l.hedgeAfter = 0
 	}
-	l.call.guard(func() { l.drive(l.openLane()) })
+	l.call.exec.guard(func() { l.drive(l.addWorker()) })
 	l.hedges.Wait()
 
 	// A stopped timer may keep l alive for a while, but not the request too.
-	l.call.request, l.more, l.postponed, l.waitlist.turns = nil, nil, nil, nil
+	l.call.request, l.more, l.postponed, l.waitlist.candidates = nil, nil, nil, nil
 	return l.winner
 }
 
-func (l *loop) openLane() *lane {
-	l.driver = &lane{ctx: l.ctx}
+func (l *loop) addWorker() *worker {
+	l.driver = &worker{ctx: l.ctx}
 	if l.hedgeAfter > 0 {
 		l.driver.ctx, l.driver.cancel = context.WithCancelCause(l.ctx)
-		l.lanes = append(l.lanes, l.driver)
+		l.workers = append(l.workers, l.driver)
 	}
 	return l.driver
 }
 
-func (l *loop) drive(lane *lane) {
+func (l *loop) drive(worker *worker) {
 	for {
-		t, parked := l.next(lane)
-		if t == nil && parked == nil {
+		c, parked := l.next(worker)
+		if c == nil && parked == nil {
 			return
 		}
-		if t == nil {
-			if t = l.waitlist.await(lane.ctx, parked); t == nil {
+		if c == nil {
+			if c = l.waitlist.await(worker.ctx, parked); c == nil {
 				continue
 			}
 		}
-		if answer := l.try(lane, t); answer != nil {
-			l.win(lane, answer)
+		if answer := l.try(worker, c); answer != nil {
+			l.win(worker, answer)
 			return
 		}
 	}
 }
 
-// next returns the turn to try, or else the parked ones to queue for. With
-// neither, the lane is done.
-func (l *loop) next(lane *lane) (t *turn, parked []*turn) {
+// next returns the candidate to try, or else the parked ones to queue for. With
+// neither, the worker is done.
+func (l *loop) next(worker *worker) (c *candidate, parked []*candidate) {
 	_, refused := l.call.budget()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.driver != nil && l.driver != lane {
+	if l.driver != nil && l.driver != worker {
 		return nil, nil
 	}
-	if l.driver = lane; len(l.members) == 0 && l.more != nil {
+	if l.driver = worker; len(l.members) == 0 && l.more != nil {
 		l.members, l.more = l.more(), nil
 	}
 	switch {
-	case refused || l.winner != nil || lane.ctx.Err() != nil:
+	case refused || l.winner != nil || worker.ctx.Err() != nil:
 	case len(l.members) > 0:
-		t, l.members = l.newTurn(l.members[0]), l.members[1:]
+		c, l.members = l.newCandidate(l.members[0]), l.members[1:]
 	case len(l.postponed) > 0:
-		t, l.postponed = l.postponed[0], l.postponed[1:]
+		c, l.postponed = l.postponed[0], l.postponed[1:]
 	default:
 		parked = l.waitlist.take()
 	}
-	if t == nil && parked == nil {
+	if c == nil && parked == nil {
 		l.driver = nil
 	}
-	return t, parked
+	return c, parked
 }
 
-func (l *loop) newTurn(m *Member) *turn {
-	t := &turn{call: l.call, combo: l.combo, member: m}
-	t.path = append(slices.Clip(t.path), m)
-	return t
+func (l *loop) newCandidate(m *Member) *candidate {
+	c := &candidate{call: l.call, combo: l.combo, member: m}
+	c.call.path = append(slices.Clip(c.call.path), m)
+	return c
 }
 
-func (l *loop) try(lane *lane, t *turn) *Answer {
-	t.loop, t.watch = l, l.call.watch
+func (l *loop) try(worker *worker, c *candidate) *Answer {
+	c.loop, c.call.hedge = l, l.call.hedge
 	if l.hedgeAfter > 0 {
-		t.watch = l.startWatch(lane)
-		defer l.stopWatch(lane)
+		c.call.hedge = l.startTimer(worker)
+		defer l.stopTimer(worker)
 	}
-	return t.member.attempt(lane.ctx, t)
-}
-
-// postpone sends the turn to the back of the order, as a last resort. The
-// caller must then leave it alone: another lane may take it at once.
-func (t *turn) postpone() {
-	l := t.loop
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	t.lastResort = true
-	l.postponed = append(l.postponed, t)
-}
-
-func (l *loop) startWatch(lane *lane) *watch {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	w := &watch{parent: l.call.watch}
-	w.timer = time.AfterFunc(l.hedgeAfter, func() { l.hedge(lane, w) })
-	lane.watch = w
-	return w
-}
-
-func (l *loop) stopWatch(lane *lane) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	lane.watch.timer.Stop()
-	lane.watch = nil
-}
-
-// hedge carries on down the order, beside an attempt that is slow.
-func (l *loop) hedge(slow *lane, w *watch) {
-	if lane := l.openHedge(slow, w); lane != nil {
-		defer l.hedges.Done()
-		l.call.guard(func() { l.drive(lane) })
+	attempt := func(ctx context.Context) *Answer { return c.member.Target.attempt(ctx, c) }
+	if c.call.limit != l.call.limit { // it was parked by a nested combo, whose timeout holds
+		return l.call.exec.within(worker.ctx, c.call.limit, attempt)
 	}
+	return attempt(worker.ctx)
 }
 
-func (l *loop) openHedge(slow *lane, w *watch) *lane {
-	const lookAgain = 100 * time.Millisecond
+// postpone sends the candidate to the back of the order, as a last resort. The
+// caller must then leave it alone: another worker may take it at once.
+func (c *candidate) postpone() {
+	l := c.loop
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch {
-	case slow.watch != w || l.winner != nil:
-		return nil
-	case w.thinking.Load() > 0: // slow is not dead
-		w.timer.Reset(max(l.hedgeAfter, lookAgain))
-		return nil
-	}
-	l.hedges.Add(1)
-	return l.openLane()
+	c.lastResort = true
+	l.postponed = append(l.postponed, c)
 }
 
-// win keeps the first answer and calls off the other lanes.
-func (l *loop) win(winner *lane, answer *Answer) {
+// win keeps the first answer and calls off the other workers.
+func (l *loop) win(winner *worker, answer *Answer) {
 	l.mu.Lock()
 	first := l.winner == nil
 	if first {
 		l.winner = answer
-		for _, lane := range l.lanes {
-			if lane != winner {
-				lane.cancel(errHedgeLost)
+		for _, worker := range l.workers {
+			if worker != winner {
+				worker.cancel(errHedgeLost)
 			}
 		}
 	}

@@ -11,25 +11,27 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
-	"github.com/caddycombo/caddy-combo/module/internal/translate"
+	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 	"github.com/caddycombo/caddy-combo/module/strategy"
 )
 
-// A Provider is what the engine knows of one: nothing secret.
+// A Provider is what its models have in common.
 type Provider struct {
-	Name string
+	Name     string
+	Upstream *upstream.Provider
+	Vendor   *vendors.Vendor // nil if it is not known
 
 	// Protocols is empty if it speaks whatever the client does.
-	Protocols []protocol.Protocol
+	Protocols    []protocol.Protocol
+	AcceptFinish []string
 
-	// Origin identifies it to translation, and Host selects its quirks.
+	// Origin identifies it in the reasoning that clients hold.
 	Origin string
-	Vendor *vendors.Vendor
 
-	// Keys has a limit for each key, and one if there is no key.
-	Keys  []slot.Limit
-	Queue slot.Queue
+	// Limits has one for each key, and one if there is no key.
+	Limits []slot.Limit
+	Queue  slot.Queue
 
 	Models []*Model
 }
@@ -40,28 +42,17 @@ type Model struct {
 	ID       string
 	Traits   Traits
 
-	// Seats has one for each of the provider's Keys.
-	Seats []health.Seat
+	// Keys has one for each of the provider's Limits.
+	Keys  []health.KeyModel
 	Meter *health.Meter
 
-	turns atomic.Uint64 // spreads load over the keys
+	requests atomic.Uint64 // spreads load over the keys
 }
 
 // Traits are the configured facts about a model.
 type Traits struct {
-	strategy.Facts
+	Facts                                    strategy.Facts
 	LacksVision, LacksTools, ReasoningBuffer bool
-}
-
-// progress is how far a turn has got with a model.
-type progress struct {
-	prepared *translate.Prepared
-	first    int   // the key to start from
-	spent    []int // keys that have failed
-	retries  int
-
-	full    []int      // keys that had no slot, when parked
-	granted *slot.Slot // for the first key, after queueing
 }
 
 // Name implements Target.
@@ -83,82 +74,91 @@ func (m *Model) Figures() strategy.Figures {
 	}
 }
 
+// SuccessRate implements Target.
+func (m *Model) SuccessRate() (float64, bool) {
+	r := m.Meter.Read()
+	return r.SuccessRate, r.Counted
+}
+
 // Status implements Target.
 func (m *Model) Status(now time.Time) health.Status {
-	best := m.Seats[0].Status(now)
-	for _, seat := range m.Seats[1:] {
-		if s := seat.Status(now); s.Fitter(best) {
+	best := m.Keys[0].Status(now)
+	for _, key := range m.Keys[1:] {
+		if s := key.Status(now); s.Fitter(best) {
 			best = s
 		}
 	}
 	return best
 }
 
-func (m *Model) holds(seat health.ID) bool { return m.keyOf(seat) >= 0 }
+func (m *Model) reaches(id health.ID) bool { return m.keyOf(id) >= 0 }
 
-func (m *Model) keyOf(seat health.ID) int {
-	return slices.IndexFunc(m.Seats, func(s health.Seat) bool { return s.ID == seat })
+func (m *Model) keyOf(id health.ID) int {
+	return slices.IndexFunc(m.Keys, func(k health.KeyModel) bool { return k.ID == id })
+}
+
+func (m *Model) hasKey(id health.ID) bool {
+	return slices.ContainsFunc(m.Keys, func(k health.KeyModel) bool { return k.KeyID == id })
 }
 
 // attempt dispatches to the model until it answers or is not worth another try.
-func (m *Model) attempt(ctx context.Context, t *turn) *Answer {
-	if t.prepared == nil {
-		if t.prepared = m.prepare(t); t.prepared == nil {
+func (m *Model) attempt(ctx context.Context, c *candidate) *Answer {
+	if c.prepared == nil {
+		if c.prepared = m.prepare(c); c.prepared == nil {
 			return nil
 		}
-		if t.first = m.keyOf(t.lead); t.first < 0 {
-			t.first = m.nextKey(t)
+		if c.firstKey = m.keyOf(c.call.lead); c.firstKey < 0 {
+			c.firstKey = m.nextKey(c.call.exec)
 		}
 	}
 	for {
-		a := m.admit(ctx, t)
+		a := m.admit(ctx, c)
 		if a == nil {
 			return nil
 		}
-		answer, f := a.dispatch(ctx, t)
-		if f == nil || !m.tryAgain(ctx, t, a.key, f) {
+		answer, f := a.dispatch(ctx, c)
+		if f == nil || !m.tryAgain(ctx, c, a.key, f) {
 			return answer
 		}
 	}
 }
 
-func (m *Model) nextKey(t *turn) int {
-	if t.counting() { // counts in step with requests would starve a key
-		return rand.IntN(len(m.Seats))
+func (m *Model) nextKey(x *execution) int {
+	if !x.measured() { // counts in step with requests would starve a key
+		return rand.IntN(len(m.Keys))
 	}
-	return int((m.turns.Add(1) - 1) % uint64(len(m.Seats)))
+	return int((m.requests.Add(1) - 1) % uint64(len(m.Keys)))
 }
 
-// tryAgain readies the turn for another attempt after a failure, if one is due.
-func (m *Model) tryAgain(ctx context.Context, t *turn, key int, f *failure.Failure) bool {
-	t.first = key
-	if t.prepared.Repair(f) {
+// tryAgain readies the candidate for another attempt after a failure, if one is due.
+func (m *Model) tryAgain(ctx context.Context, c *candidate, key int, f *failure.Failure) bool {
+	c.firstKey = key
+	if c.prepared.Repair(f) {
 		return true
 	}
-	retry := t.retries < t.combo.Retries && f.Transient() && f.Wait <= t.combo.RetryDelay
-	if f.BlamesKey() && (!retry || m.hasOtherKey(t, key)) {
-		t.spent = append(t.spent, key)
+	retry := c.retries < c.combo.Retries && f.Transient() && f.RetryHint() <= c.combo.RetryDelay
+	if f.BlamesKey() && (!retry || m.hasOtherKey(c, key)) {
+		c.failedKeys = append(c.failedKeys, key)
 		return true
 	}
 	if !retry {
 		return false
 	}
-	if left, _ := t.budget(); left { // else the refusal need not be waited for
+	if left, _ := c.call.budget(); left > 0 { // else the refusal need not be waited for
 		select {
-		case <-time.After(backoff(t.combo.RetryDelay, t.retries)):
+		case <-time.After(backoff(c.combo.RetryDelay, c.retries)):
 		case <-ctx.Done():
 		}
 	}
-	t.retries++
-	t.lastResort = true // our own failures may have made it suspect
+	c.retries++
+	c.lastResort = true // our own failures may have made it suspect
 	return true
 }
 
-func (m *Model) hasOtherKey(t *turn, failed int) bool {
+func (m *Model) hasOtherKey(c *candidate, failed int) bool {
 	now := time.Now()
-	for key, seat := range m.Seats {
-		if key != failed && !slices.Contains(t.spent, key) && t.bar(seat.Key) == "" &&
-			seat.Status(now).Condition < health.Suspect {
+	for key, target := range m.Keys {
+		if key != failed && m.mayUse(c, key) && c.call.exec.bar(target.Key) == "" && target.Status(now).Condition < health.Suspect {
 			return true
 		}
 	}

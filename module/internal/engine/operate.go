@@ -1,15 +1,14 @@
 package engine
 
 import (
-	"context"
 	"net/http"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/health"
-	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
+	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 	"github.com/caddycombo/caddy-combo/module/strategy"
 )
 
@@ -20,41 +19,38 @@ func (e *Engine) announce(m *Model, down bool) {
 	}
 	status := m.Status(time.Now())
 	if down == (status.Condition != health.Healthy) && m.Meter.Down.CompareAndSwap(!down, down) {
-		e.Announce(m, status)
+		e.Announce(m.Provider.Name, m.ID, status)
 	}
 }
 
 // Clear forgets a model's waits and suspicions, and those of its keys.
 func (e *Engine) Clear(m *Model) {
-	for _, seat := range m.Seats {
-		seat.Clear(time.Now())
+	for _, key := range m.Keys {
+		key.Clear(time.Now())
 	}
 	e.announce(m, false)
 }
 
 // Check makes one tiny attempt with one of a model's keys, in the provider's
-// first protocol or else Chat. What is remembered plays no part.
-func (e *Engine) Check(ctx context.Context, m *Model, key int, timeout time.Duration,
-	send func(context.Context, Dispatch) (*http.Response, error),
-) *receipt.Attempt {
-	provider := *m.Provider
-	provider.Keys, provider.Models = []slot.Limit{{Gate: new(slot.Gate)}}, nil
-	provider.Protocols = []protocol.Protocol{protocols.All[0]}
-	if len(m.Provider.Protocols) > 0 {
-		provider.Protocols[0] = m.Provider.Protocols[0]
+// first protocol. What is remembered plays no part.
+func (e *Engine) Check(in *upstream.Inbound, m *Model, key int, timeout time.Duration) *receipt.Attempt {
+	provider, wire := *m.Provider, *m.Provider.Upstream
+	provider.Upstream, provider.Limits, provider.Models = &wire, []slot.Limit{{Counter: new(slot.Counter)}}, nil
+	if wire.Keys != nil {
+		wire.Keys = wire.Keys[key : key+1]
 	}
+	if provider.Protocols == nil {
+		provider.Protocols = protocols.All
+	}
+	provider.Protocols = provider.Protocols[:1]
 	alone := &Model{Provider: &provider, ID: m.ID, Meter: new(health.Meter),
-		Seats: []health.Seat{{ID: m.Seats[key].ID, Key: new(health.State), Model: new(health.State)}}}
-	combo := &Combo{Strategy: strategy.Priority{}, MaxAttempts: 1, Timeout: timeout, StallTimeout: timeout,
+		Keys: []health.KeyModel{{Key: new(health.State), Model: new(health.State)}}}
+	combo := &Combo{Runner: Failover{strategy.Priority{}}, MaxAttempts: 1, Timeout: timeout, StallTimeout: timeout,
 		Members: []*Member{{Target: alone, Memory: new(MemberMemory)}}}
 
-	r := &receipt.Receipt{Start: time.Now()}
-	answer, _ := e.Run(ctx, Job{Combo: combo, Request: protocols.Probe(), Receipt: r,
-		Send: func(ctx context.Context, d Dispatch) (*http.Response, error) {
-			d.Key, d.Translated = key, true // there are no client's headers to rely on
-			return send(ctx, d)
-		}})
-	if answer != nil {
+	probe, r := protocols.Probe(), &receipt.Receipt{Start: time.Now()}
+	probe.Protocol.Declare(in.Request.Header) // as a client would
+	if answer, _ := e.Run(in.Request.Context(), Job{Combo: combo, Request: probe, Inbound: in, Receipt: r}); answer != nil {
 		answer.Close()
 	}
 	if len(r.Attempts) == 0 { // the time was up before it began

@@ -7,32 +7,38 @@ import (
 	"strings"
 )
 
-// pipeline runs the members as steps, each on the text of the one before.
-func (c *Combo) pipeline(ctx context.Context, call call) *Answer {
+// Pipeline is the Runner that runs the members as steps, each on the text of the
+// one before.
+type Pipeline struct{}
+
+func (Pipeline) run(ctx context.Context, c *Combo, call call) *Answer {
+	if !call.request.Operation.Generates { // only the first step is shown the conversation
+		return c.loop(ctx, call, c.Members[:1])
+	}
 	call.waitlist = nil // a step has no stand-in, so it queues for itself
 	input := call.request
 	for i := range c.Members[:len(c.Members)-1] {
-		step := call.forText()
+		step := call.forModel()
 		step.request = input.ForText().Instructed(c.Members[i].Prompt)
 		answer := c.loop(ctx, step, c.Members[i:i+1])
 		if answer == nil {
 			return nil
 		}
-		input = call.request.Restarted(handOver(answer.text(input.Protocol)))
+		input = call.request.Restarted(passOn(answer.text(input.Protocol)))
 	}
 	last := c.Members[len(c.Members)-1:]
 	call.request = input.Instructed(last[0].Prompt)
 	return c.loop(ctx, call, last)
 }
 
-// forText returns a call whose answer is for another model to read. It queues
+// forModel returns a call whose answer is for another model to read. It queues
 // for itself, and keeps its own pins.
-func (c call) forText() call {
-	c.forModel, c.waitlist, c.pins, c.pinned = true, nil, nil, false
+func (c call) forModel() call {
+	c.forText, c.waitlist, c.pins, c.pinned = true, nil, nil, false
 	return c
 }
 
-func handOver(text string) string {
+func passOn(text string) string {
 	return quote("The previous step produced the text below. Work on it as you are instructed; "+
 		"with no instruction, reply with an improved version of it.", text)
 }

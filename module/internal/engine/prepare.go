@@ -1,52 +1,45 @@
 package engine
 
 import (
-	"slices"
-
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
-	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/translate"
 )
 
-func (m *Model) prepare(t *turn) *translate.Prepared {
-	if why := m.cannotTake(t); why != "" {
-		t.exclude(m.exclusion(why))
+// prepare returns the model's request. If the model cannot take the call's, it
+// is excluded.
+func (m *Model) prepare(c *candidate) *translate.Prepared {
+	if why := m.cannotTake(c.call); why != "" {
+		c.call.exec.exclude(m.exclusion(why))
 		return nil
 	}
-	target := translate.Target{Protocols: m.Provider.Protocols, Vendor: m.Provider.Vendor, Origin: m.Provider.Origin,
-		Model: m.ID, MaxOutputTokens: m.Traits.MaxOutputTokens, ReasoningBuffer: m.Traits.ReasoningBuffer}
-	for _, member := range t.path {
+	target := translate.Target{
+		Protocols: m.Provider.Protocols, Vendor: m.Provider.Vendor, Origin: m.Provider.Origin,
+		Model: m.ID, MaxOutputTokens: m.Traits.Facts.MaxOutputTokens, ReasoningBuffer: m.Traits.ReasoningBuffer,
+	}
+	for _, member := range c.call.path {
 		target.Edits = append(target.Edits, member.Edits...)
 	}
-	p, err := translate.Prepare(t.request, target)
+	prepared, err := translate.Prepare(c.call.request, target)
 	if err != nil {
 		e := m.exclusion(receipt.Untranslatable)
 		e.Message = failure.Clamp(err.Error(), failure.MaxMessage)
-		t.exclude(e)
+		c.call.exec.exclude(e)
 		return nil
 	}
-	return p
+	return prepared
 }
 
-// Speaks returns the protocol in which to ask the provider for that client.
-func (p *Provider) Speaks(client protocol.Protocol) protocol.Protocol {
-	if len(p.Protocols) == 0 || slices.Contains(p.Protocols, client) {
-		return client
-	}
-	return p.Protocols[0]
-}
-
-func (m *Model) cannotTake(t *turn) receipt.Why {
-	r, traits := t.request, m.Traits
-	switch {
-	case t.counting() && m.Provider.Speaks(r.Protocol) != r.Protocol:
-		return receipt.Untranslatable // a count is never estimated
+func (m *Model) cannotTake(c call) receipt.Why {
+	r, traits := c.request, m.Traits
+	switch holder, bound := c.holder(); {
+	case bound && !m.hasKey(holder):
+		return receipt.ForeignState
 	case traits.LacksVision && r.HasImages():
 		return receipt.Vision
 	case traits.LacksTools && r.OffersTools():
 		return receipt.Tools
-	case traits.ContextWindow > 0 && !t.counting() && r.Exceeds(traits.ContextWindow):
+	case traits.Facts.ContextWindow > 0 && r.Operation.Generates && r.Exceeds(traits.Facts.ContextWindow):
 		return receipt.ContextWindow
 	}
 	return ""

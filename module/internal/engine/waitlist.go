@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -9,55 +10,59 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
 )
 
-// A waitlist holds the turns of models that were full. Nested loops share the
+// A waitlist holds the candidates of models that were full. Nested loops share the
 // outermost one's, so a request queues only when nothing at all is free.
 type waitlist struct {
-	mu    sync.Mutex
-	turns []*turn
-	since time.Time // when the request first queued
+	mu         sync.Mutex
+	candidates []*candidate
+	since      time.Time // when the request first queued
 }
 
-// park adds a turn whose progress lists its full seats. The caller must then
-// leave it alone: another lane may take it at once.
-func (w *waitlist) park(turns ...*turn) {
+// park adds a candidate that lists its full keys. The caller must then
+// leave it alone: another worker may take it at once.
+func (w *waitlist) park(candidates ...*candidate) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.turns = append(w.turns, turns...)
+	w.candidates = append(w.candidates, candidates...)
 }
 
-func (w *waitlist) take() []*turn {
+func (w *waitlist) take() []*candidate {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	turns := w.turns
-	w.turns = nil
-	return turns
+	candidates := w.candidates
+	w.candidates = nil
+	return candidates
 }
 
-// await queues for all the turns at once and returns the first to be granted a
+// await queues for all the candidates at once and returns the first to be granted a
 // slot. If none is, they have had their chance.
-func (w *waitlist) await(ctx context.Context, turns []*turn) *turn {
-	type owner struct{ turn, key int }
+func (w *waitlist) await(ctx context.Context, candidates []*candidate) *candidate {
+	type owner struct{ candidate, key int }
 	var claims []slot.Claim
 	var owners []owner
-	for i, t := range turns {
-		model := t.member.Target.(*Model)
-		for _, key := range t.full {
-			claims = append(claims, slot.Claim{Limits: model.limits(t, key), Queue: model.Provider.Queue})
+	for i, c := range candidates {
+		model := c.member.Target.(*Model)
+		for _, key := range c.fullKeys {
+			claims = append(claims, slot.Claim{Limits: model.limits(c, key), Queue: model.Provider.Queue, Deadline: c.call.limit.deadline})
 			owners = append(owners, owner{i, key})
 		}
 	}
 	if w.since.IsZero() { // only a loop's driver gets here
 		w.since = time.Now()
 	}
-	turns[0].start()
-	granted, claim := turns[0].engine.Slots.Wait(ctx, claims, w.since)
+	candidates[0].call.start()
+	x := candidates[0].call.exec
+	granted, claim := x.engine.Slots.Wait(ctx, claims, w.since)
 	if granted == nil {
+		if slices.ContainsFunc(candidates, func(c *candidate) bool { return c.call.limit.passed() }) {
+			x.noteTimeout()
+		}
 		return nil
 	}
-	i := owners[claim].turn
-	t := turns[i]
-	t.granted, t.first = granted, owners[claim].key
-	t.readmit(t.member.Target.(*Model).exclusion(receipt.Saturated))
-	w.park(append(turns[:i], turns[i+1:]...)...)
-	return t
+	i := owners[claim].candidate
+	c := candidates[i]
+	c.granted, c.firstKey = granted, owners[claim].key
+	x.readmit(c.member.Target.(*Model).exclusion(receipt.Saturated))
+	w.park(append(candidates[:i], candidates[i+1:]...)...)
+	return c
 }

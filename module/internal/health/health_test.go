@@ -15,16 +15,16 @@ import (
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func TestCooldownDoublesWithEachFailedProbe(t *testing.T) {
-	seat, now := Seat{Key: new(State), Model: new(State)}, epoch
+	target, now := KeyModel{Key: new(State), Model: new(State)}, epoch
 	for _, want := range []float64{10, 20, 40, 80, 160, 300, 300} {
-		visit, trusted := seat.Visit(now, Policy{MaxFails: 1, Cooldown: 10 * time.Second})
-		visit.Failed(now, failure.New(failure.UpstreamError, ""))
+		attempt, trusted := target.Begin(now, Policy{MaxFails: 1, Cooldown: 10 * time.Second})
+		attempt.Failed(now, failure.New(failure.UpstreamError, ""))
 
 		// A last resort's failure changes nothing.
-		other, _ := seat.Visit(now, visit.policy)
+		other, _ := target.Begin(now, attempt.policy)
 		other.Failed(now, failure.New(failure.UpstreamError, ""))
 
-		status := seat.Status(now)
+		status := target.Status(now)
 		if !trusted || status.Condition != Suspect || status.Until.Sub(now).Seconds() != want {
 			t.Fatalf("trusted %v, then %+v; want %v s", trusted, status, want)
 		}
@@ -33,16 +33,41 @@ func TestCooldownDoublesWithEachFailedProbe(t *testing.T) {
 }
 
 func TestLaterDeadlineWinsAndIsCapped(t *testing.T) {
-	seat := Seat{Key: new(State), Model: new(State)}
+	target := KeyModel{Key: new(State), Model: new(State)}
 	for _, c := range []struct{ told, want time.Duration }{{time.Minute, time.Minute}, {time.Second, time.Minute}, {9 * time.Hour, MaxWait}} {
-		visit, _ := seat.Visit(epoch, Policy{MaxFails: 1})
-		visit.Failed(epoch, &failure.Failure{Reason: failure.RateLimited, Status: 429, Wait: c.told})
-		if got := seat.Status(epoch); got.Condition != Waiting || got.Until.Sub(epoch) != c.want {
+		attempt, _ := target.Begin(epoch, Policy{MaxFails: 1})
+		attempt.Failed(epoch, &failure.Failure{Reason: failure.RateLimited, Status: 429, Wait: c.told})
+		if got := target.Status(epoch); got.Condition != Waiting || got.Until.Sub(epoch) != c.want {
 			t.Errorf("told %v: got %+v", c.told, got)
 		}
 	}
-	if got := seat.Status(epoch.Add(MaxWait)); got.Condition != Healthy {
+	if got := target.Status(epoch.Add(MaxWait)); got.Condition != Healthy {
 		t.Errorf("after the wait: %+v", got)
+	}
+}
+
+func TestAWaitNamedByA5xxIsOnlySuspicion(t *testing.T) {
+	for named, want := range map[time.Duration]time.Duration{time.Second: time.Second, 24 * time.Hour: 5 * time.Minute} {
+		target := KeyModel{Key: new(State), Model: new(State)}
+		attempt, _ := target.Begin(epoch, Policy{MaxFails: 3, Cooldown: 10 * time.Second})
+		attempt.Failed(epoch, &failure.Failure{Reason: failure.UpstreamError, Status: 503, Suspect: named})
+		if got := target.Status(epoch); got.Condition != Suspect || got.Until.Sub(epoch) != want {
+			t.Errorf("named %v: got %+v", named, got)
+		}
+	}
+}
+
+func TestAFullTableForgetsTheOldestFirst(t *testing.T) {
+	pins, id := Pins{Table: NewPinTable()}, func(i int) ID { return NewID(strconv.Itoa(i)) }
+	const total = 2*MaxPins + MaxPins/2
+	for i := range total {
+		pins.Put(id(i), Pin{Target: id(i)}, time.Hour)
+		pins.Local(id(i % 100)) // being asked for often keeps nothing
+	}
+	for i := range total {
+		if kept, recent := pins.Local(id(i)).Target == id(i), i >= total-MaxPins; kept != recent {
+			t.Fatalf("entry %d of %d: kept is %v", i, total, kept)
+		}
 	}
 }
 
@@ -92,15 +117,13 @@ func BenchmarkMillionSessions(b *testing.B) {
 		tables := []Pins{{Table: NewPinTable()}, {Table: NewPinTable()}}
 		for i := range 1_000_000 {
 			for _, pins := range tables {
-				pins.Put(NewID(strconv.Itoa(i)), ID{1}, 0, time.Hour)
+				pins.Put(NewID(strconv.Itoa(i)), Pin{Target: ID{1}}, time.Hour)
 			}
 		}
 		added := live() - before
 		if b.ReportMetric(added, "MB"); added >= 100 {
 			b.Errorf("they added %.0f MB", added)
 		}
-		for _, pins := range tables {
-			pins.Table.Close()
-		}
+		runtime.KeepAlive(tables)
 	}
 }

@@ -7,7 +7,9 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
-	"io"
+	"iter"
+	"slices"
+	"unsafe"
 )
 
 // An ID names something remembered. It is a hash, so it holds no secret and is
@@ -15,19 +17,29 @@ import (
 type ID [16]byte
 
 // NewID returns the ID of that sequence of parts.
-func NewID(parts ...string) ID {
+func NewID(parts ...string) ID { return sum(slices.Values(parts)) }
+
+// Sub returns the ID of something that belongs to id.
+func (id ID) Sub(parts ...string) ID { return id.SubSeq(slices.Values(parts)) }
+
+// SubSeq is Sub for parts that are too many to collect.
+func (id ID) SubSeq(parts iter.Seq[string]) ID {
+	return sum(func(yield func(string) bool) {
+		yield(string(id[:]))
+		parts(yield)
+	})
+}
+
+func sum(parts iter.Seq[string]) ID {
 	h := sha256.New()
 	var size [8]byte
-	for _, part := range parts {
+	for part := range parts {
 		binary.BigEndian.PutUint64(size[:], uint64(len(part)))
-		_, _ = h.Write(size[:]) // a hash never fails
-		_, _ = io.WriteString(h, part)
+		_, _ = h.Write(size[:])                                          // a hash never fails
+		_, _ = h.Write(unsafe.Slice(unsafe.StringData(part), len(part))) // a part may be megabytes
 	}
 	return ID(h.Sum(nil))
 }
-
-// Sub returns the ID of something that belongs to id.
-func (id ID) Sub(parts ...string) ID { return NewID(append([]string{string(id[:])}, parts...)...) }
 
 func (id ID) String() string { return hex.EncodeToString(id[:]) }
 

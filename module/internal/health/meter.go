@@ -31,7 +31,7 @@ type Meter struct {
 	mu       sync.Mutex
 	success  average
 	toOutput average
-	quotas   map[ID]quota // by seat
+	quotas   map[ID]quota // by key
 	headroom float64      // the most among the quotas
 	reset    time.Time    // the soonest
 	expiry   *time.Timer  // spares Read, which strategies call for every target, a look at the clock
@@ -39,6 +39,7 @@ type Meter struct {
 
 // A Reading is what a Meter shows.
 type Reading struct {
+	Counted      bool // whether any attempt has an outcome
 	SuccessRate  float64
 	TimeToOutput time.Duration
 	LastAttempt  time.Time
@@ -91,8 +92,8 @@ type quota struct {
 	reset, expires time.Time
 }
 
-// Limits notes the rate limits that a reply to a seat reported.
-func (m *Meter) Limits(now time.Time, seat ID, buckets []failure.Bucket) {
+// Limits notes the rate limits that a reply under one key reported.
+func (m *Meter) Limits(now time.Time, key ID, buckets []failure.Bucket) {
 	if len(buckets) == 0 {
 		return
 	}
@@ -111,7 +112,7 @@ func (m *Meter) Limits(now time.Time, seat ID, buckets []failure.Bucket) {
 	if m.quotas == nil {
 		m.quotas = make(map[ID]quota)
 	}
-	m.quotas[seat] = q
+	m.quotas[key] = q
 	m.sumQuotas(now)
 }
 
@@ -119,9 +120,9 @@ func (m *Meter) Limits(now time.Time, seat ID, buckets []failure.Bucket) {
 func (m *Meter) sumQuotas(now time.Time) {
 	m.headroom, m.reset = 0, time.Time{}
 	var next time.Time
-	for seat, q := range m.quotas {
+	for key, q := range m.quotas {
 		if !q.expires.After(now) {
-			delete(m.quotas, seat)
+			delete(m.quotas, key)
 			continue
 		}
 		m.headroom, m.reset, next = max(m.headroom, q.headroom), Sooner(m.reset, q.reset), Sooner(next, q.expires)
@@ -155,7 +156,7 @@ func (m *Meter) Read() Reading {
 	if len(m.quotas) > 0 {
 		r.Headroom, r.Reset = m.headroom, m.reset
 	}
-	if m.success.samples > 0 {
+	if r.Counted = m.success.samples > 0; r.Counted {
 		r.SuccessRate = m.success.value
 	}
 	if r.LastAttempt = m.success.at; m.toOutput.at.After(r.LastAttempt) {

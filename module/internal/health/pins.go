@@ -4,17 +4,20 @@ import (
 	"context"
 	"time"
 
-	"github.com/maypok86/otter/v2"
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // MaxPins bounds a PinTable.
 const MaxPins = 200_000
 
-// A Pin ties a session or a response to the seat that served it.
+// A Pin ties a session or a response to the KeyModel that served it.
 type Pin struct {
-	// Seat is zero once the pin is cleared. It stays in the table, to outrank
+	// Target is zero once the pin is cleared. It stays in the table, to outrank
 	// an older copy on another node.
-	Seat ID `json:"seat"`
+	Target ID `json:"seat"`
+
+	// Owner is the client that got a response. If it is zero, any may use it.
+	Owner ID `json:"owner,omitzero"`
 
 	// Fails counts the session's failed requests in a row.
 	Fails int `json:"fails,omitempty"`
@@ -27,19 +30,15 @@ type Pin struct {
 // TTL returns how long the pin has left.
 func (p Pin) TTL() time.Duration { return time.Until(time.Unix(0, p.Expires)) }
 
-// A PinTable is a bounded table of pins. It must be closed.
-type PinTable struct{ cache *otter.Cache[ID, Pin] }
+// A PinTable is a bounded table. When full, it forgets the pin that was set
+// longest ago.
+type PinTable struct{ cache *lru.Cache[ID, Pin] }
 
 // NewPinTable returns an empty table.
 func NewPinTable() *PinTable {
-	return &PinTable{otter.Must(&otter.Options[ID, Pin]{
-		MaximumSize:      MaxPins,
-		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[ID, Pin]) time.Duration { return e.Value.TTL() }),
-	})}
+	cache, _ := lru.New[ID, Pin](MaxPins) // it fails only for a size below 1
+	return &PinTable{cache}
 }
-
-// Close stops the table's upkeep.
-func (t *PinTable) Close() { t.cache.StopAllGoroutines() }
 
 // A PinStore shares pins with other nodes, as far as it can.
 type PinStore interface {
@@ -58,7 +57,7 @@ type Pins struct {
 
 // Local returns this node's pin for id, or the zero Pin.
 func (p Pins) Local(id ID) Pin {
-	if pin, ok := p.Table.cache.GetIfPresent(id); ok && pin.TTL() > 0 {
+	if pin, ok := p.Table.cache.Peek(id); ok && pin.TTL() > 0 {
 		return pin
 	}
 	return Pin{}
@@ -73,17 +72,17 @@ func (p Pins) Get(ctx context.Context, id ID, patience time.Duration) Pin {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if shared := p.Store.GetPin(ctx, id); shared.Set > pin.Set && shared.TTL() > 0 {
-		p.Table.cache.Set(id, shared)
+		p.Table.cache.Add(id, shared)
 		return shared
 	}
 	return pin
 }
 
-// Put pins id to a seat for ttl.
-func (p Pins) Put(id, seat ID, fails int, ttl time.Duration) {
+// Put sets the pin of id for ttl.
+func (p Pins) Put(id ID, pin Pin, ttl time.Duration) {
 	now := time.Now()
-	pin := Pin{Seat: seat, Fails: fails, Set: now.UnixNano(), Expires: now.Add(ttl).UnixNano()}
-	p.Table.cache.Set(id, pin)
+	pin.Set, pin.Expires = now.UnixNano(), now.Add(ttl).UnixNano()
+	p.Table.cache.Add(id, pin)
 	if p.Store != nil {
 		p.Store.PutPin(id, pin)
 	}

@@ -157,6 +157,16 @@ func (s *State) fail(now time.Time, reason failure.Reason, policy Policy, probe 
 	s.record.Suspicion = Suspicion{now.Add(cooldown), now, cooldown, reason}
 }
 
+// suspect takes a failing server's word for how long it will be down.
+func (s *State) suspect(now time.Time, f *failure.Failure) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fails++
+	if cooldown := min(f.Suspect, maxCooldown); now.Add(cooldown).After(s.record.Suspicion.Until) {
+		s.record.Suspicion = Suspicion{now.Add(cooldown), now, cooldown, f.Reason}
+	}
+}
+
 // serve lifts the suspicion. Unless the answer is whole the count stays, so a
 // target that cuts every stream goes straight back under it.
 func (s *State) serve(now time.Time, whole bool) {

@@ -20,9 +20,7 @@ func (r *Receipt) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	enc.AddString("combo", r.Combo)
 	enc.AddString("client", r.Client)
 	enc.AddString("protocol", r.Protocol)
-	if r.Counting {
-		enc.AddBool("count_tokens", true)
-	}
+	enc.AddString("operation", r.Operation)
 	enc.AddInt("status", r.Status)
 	addText(enc, "terminal_reason", r.TerminalReason)
 	enc.AddDuration("duration", r.Duration)

@@ -18,8 +18,9 @@ type Receipt struct {
 	Protocol string    `json:"protocol"`
 	Stream   bool      `json:"stream"`
 
-	// Counting marks a count_tokens request.
-	Counting bool `json:"count_tokens,omitempty"`
+	// Operation is the endpoint's name, and Measured whether it counts in totals.
+	Operation string `json:"operation"`
+	Measured  bool   `json:"-"`
 
 	// Status is the outcome: 502 for a cut stream, 499 if the client left.
 	Status int `json:"status"`
@@ -42,8 +43,13 @@ type Receipt struct {
 	Refused bool `json:"budget_refused,omitempty"`
 }
 
-// RefProvider is the provider of an Attempt that enters a nested combo.
-const RefProvider = "combo-ref"
+const (
+	// RefPrefix makes a combo's name a target's.
+	RefPrefix = "combo:"
+
+	// RefProvider is the provider of an Attempt that enters a nested combo.
+	RefProvider = "combo-ref"
+)
 
 // An Attempt is one dispatch to a target, or the entering of a nested combo.
 type Attempt struct {
@@ -97,6 +103,7 @@ const (
 	Vision         Why = "vision"
 	Tools          Why = "tools"
 	Untranslatable Why = "untranslatable"
+	ForeignState   Why = "foreign_state"
 )
 
 // An Exclusion is a target, or a whole provider, that was passed over.

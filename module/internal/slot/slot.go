@@ -8,24 +8,24 @@ import (
 	"time"
 )
 
-// A Pool hands out slots. One lock covers all of its gates, so a slot is taken
+// A Pool hands out slots. One lock covers all of its counters, so a slot is taken
 // at several at once or at none. The zero value is ready to use.
 type Pool struct {
 	mu      sync.Mutex
 	waiters []*waiter // in order of arrival
 }
 
-// A Gate counts the slots held at one place. It carries no limit of its own,
+// A Counter counts the slots held at one place. It carries no limit of its own,
 // so it outlives the config that set one.
-type Gate struct{ held int }
+type Counter struct{ held int }
 
 // A Line counts the requests that are queued for one provider.
 type Line struct{ waiting int }
 
-// A Limit is the most slots that may be held at a gate; zero is no limit.
+// A Limit is the most slots that may be held at a counter; zero is no limit.
 type Limit struct {
-	Gate *Gate
-	Max  int
+	Counter *Counter
+	Max     int
 }
 
 // A Queue is how many may wait in a line, and for how long.
@@ -39,6 +39,9 @@ type Queue struct {
 type Claim struct {
 	Limits []Limit
 	Queue  Queue
+
+	// Deadline, if set, is when the claim lapses.
+	Deadline time.Time
 }
 
 // A Slot is a place under some limits. A nil Slot holds nothing.
@@ -65,12 +68,12 @@ func (p *Pool) Take(limits []Limit) *Slot {
 
 func (p *Pool) take(limits []Limit) *Slot {
 	for _, l := range limits {
-		if l.Max > 0 && l.Gate.held >= l.Max {
+		if l.Max > 0 && l.Counter.held >= l.Max {
 			return nil
 		}
 	}
 	for _, l := range limits {
-		l.Gate.held++
+		l.Counter.held++
 	}
 	return &Slot{p, limits}
 }
@@ -80,11 +83,11 @@ func (p *Pool) take(limits []Limit) *Slot {
 // longest wait since that moment is over, or if ctx ends.
 func (p *Pool) Wait(ctx context.Context, claims []Claim, since time.Time) (*Slot, int) {
 	w := &waiter{claims: claims, ready: make(chan struct{})}
-	if longest := p.enqueue(w); longest > 0 {
+	if longest := p.enqueue(w, since); longest > 0 {
 		select {
 		case <-w.ready:
 		case <-ctx.Done():
-		case <-time.After(time.Until(since.Add(longest))):
+		case <-time.After(longest):
 		}
 	}
 	p.mu.Lock()
@@ -97,18 +100,26 @@ func (p *Pool) Wait(ctx context.Context, claims []Claim, since time.Time) (*Slot
 }
 
 // enqueue returns how long w may wait: zero if it need not, or may not.
-func (p *Pool) enqueue(w *waiter) (longest time.Duration) {
+func (p *Pool) enqueue(w *waiter, since time.Time) (longest time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.grant(w) {
 		return 0
 	}
 	for _, c := range w.claims {
-		if q := c.Queue; q.Line.waiting < q.Size && !slices.Contains(w.lines, q.Line) {
+		q := c.Queue
+		if !slices.Contains(w.lines, q.Line) {
+			if q.Line.waiting >= q.Size {
+				continue
+			}
 			q.Line.waiting++
 			w.lines = append(w.lines, q.Line)
-			longest = max(longest, q.Wait)
 		}
+		wait := q.Wait - time.Since(since)
+		if !c.Deadline.IsZero() {
+			wait = min(wait, time.Until(c.Deadline))
+		}
+		longest = max(longest, wait)
 	}
 	p.waiters = append(p.waiters, w)
 	return longest
@@ -116,6 +127,9 @@ func (p *Pool) enqueue(w *waiter) (longest time.Duration) {
 
 func (p *Pool) grant(w *waiter) bool {
 	for i, c := range w.claims {
+		if !c.Deadline.IsZero() && time.Until(c.Deadline) <= 0 {
+			continue
+		}
 		if w.slot, w.claim = p.take(c.Limits), i; w.slot != nil {
 			w.leaveLines()
 			close(w.ready)
@@ -142,18 +156,18 @@ func (s *Slot) Release() {
 	limits := s.limits
 	s.limits = nil
 	for _, l := range limits {
-		l.Gate.held--
+		l.Counter.held--
 	}
 	if limits != nil {
 		p.waiters = slices.DeleteFunc(p.waiters, p.grant)
 	}
 }
 
-// Held returns how many slots are held at a gate.
-func (p *Pool) Held(g *Gate) int {
+// Held returns how many slots are held at a counter.
+func (p *Pool) Held(c *Counter) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return g.held
+	return c.held
 }
 
 // Waiting returns how many requests are in a line.

@@ -1,13 +1,12 @@
+// Package status is what an operator is shown of the combos, and the words for it.
 package status
 
 import (
 	"math"
-	"slices"
 	"time"
 
-	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
-	"github.com/caddycombo/caddy-combo/module/internal/slot"
+	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 )
 
 // A Report is the state of every combo.
@@ -17,11 +16,11 @@ type Report struct {
 
 // A Combo is one combo at one moment.
 type Combo struct {
-	Name     string   `json:"name"`
-	Site     string   `json:"site"`
-	Strategy string   `json:"strategy"`
-	Requests Totals   `json:"requests"`
-	Targets  []Target `json:"targets"`
+	Name     string         `json:"name"`
+	Site     string         `json:"site"`
+	Strategy string         `json:"strategy"`
+	Requests receipt.Totals `json:"requests"`
+	Targets  []Target       `json:"targets"`
 }
 
 // A Target is a model, or with no provider a nested combo. Its state is that of
@@ -65,7 +64,8 @@ type Standing struct {
 	Cooldown int `json:"cooldown_seconds,omitempty"`
 }
 
-func standing(s health.Status, now time.Time) Standing {
+// NewStanding returns a status as it is shown.
+func NewStanding(s health.Status, now time.Time) Standing {
 	if s.Condition == health.Healthy {
 		return Standing{State: Available}
 	}
@@ -74,31 +74,4 @@ func standing(s health.Status, now time.Time) Standing {
 		return Standing{CoolingDown, string(s.Reason), left}
 	}
 	return Standing{Suspect, string(s.Reason), left}
-}
-
-// Describe returns a combo's name and targets.
-func Describe(combo *engine.Combo, slots *slot.Pool, now time.Time) Combo {
-	members := combo.Members
-	if judge := combo.Panel.Judge; judge != nil && !slices.Contains(members, judge) {
-		members = append(slices.Clip(members), judge)
-	}
-	described := Combo{Name: combo.ID}
-	for _, m := range members {
-		figures := m.Figures()
-		t := Target{Name: m.Name(), Judge: m == combo.Panel.Judge, Standing: standing(m.Status(now), now), InFlight: figures.InFlight}
-		if !figures.Measured.IsZero() {
-			t.SuccessRate = &figures.SuccessRate
-		}
-		if figures.TimeToOutput > 0 {
-			t.TimeToOutput = new(figures.TimeToOutput.Seconds())
-		}
-		if model, ok := m.Target.(*engine.Model); ok {
-			t.Provider, t.Model, t.Queued = model.Provider.Name, model.ID, slots.Waiting(model.Provider.Queue.Line)
-			for i := 0; i < len(model.Seats) && len(model.Seats) > 1; i++ {
-				t.Keys = append(t.Keys, standing(model.Seats[i].Status(now), now))
-			}
-		}
-		described.Targets = append(described.Targets, t)
-	}
-	return described
 }

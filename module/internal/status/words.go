@@ -10,10 +10,11 @@ import (
 
 // This file words figures for people, alike on the page and in a terminal.
 
-const none = "-"
+// None stands for a figure that is not known.
+const None = "-"
 
-// span rounds a duration to about three digits.
-func span(d time.Duration) string {
+// Span rounds a duration to about three digits.
+func Span(d time.Duration) string {
 	switch {
 	case d < 10*time.Millisecond:
 		d = d.Round(100 * time.Microsecond)
@@ -31,17 +32,17 @@ func span(d time.Duration) string {
 func (s Standing) Left() string {
 	switch {
 	case s.Cooldown > 0:
-		return span(time.Duration(s.Cooldown) * time.Second)
+		return Span(time.Duration(s.Cooldown) * time.Second)
 	case s.State == Suspect:
 		return "probe due"
 	}
-	return none
+	return None
 }
 
 // Success words the success rate.
 func (t Target) Success() string {
 	if t.SuccessRate == nil {
-		return none
+		return None
 	}
 	return fmt.Sprintf("%.0f%%", 100**t.SuccessRate)
 }
@@ -49,9 +50,9 @@ func (t Target) Success() string {
 // Speed words the time to output.
 func (t Target) Speed() string {
 	if t.TimeToOutput == nil {
-		return none
+		return None
 	}
-	return span(time.Duration(*t.TimeToOutput * float64(time.Second)))
+	return Span(time.Duration(*t.TimeToOutput * float64(time.Second)))
 }
 
 // Load words the requests in flight and queued.
@@ -72,16 +73,16 @@ func (t Target) KeysDown() (lines []string) {
 	return lines
 }
 
-// who names an attempt's target and key.
-func who(a *receipt.Attempt) string {
+// Who names an attempt's target and key.
+func Who(a *receipt.Attempt) string {
 	if a.Key > 0 {
 		return fmt.Sprintf("%s (key %d)", a.Model, a.Key)
 	}
 	return a.Model
 }
 
-// result words how an attempt ended.
-func result(a *receipt.Attempt) string {
+// Result words how an attempt ended.
+func Result(a *receipt.Attempt) string {
 	switch {
 	case a.IsRef():
 		return "entered"
@@ -91,8 +92,8 @@ func result(a *receipt.Attempt) string {
 	return fmt.Sprintf("%d %s", a.Status, a.Reason)
 }
 
-// passedOver words an exclusion.
-func passedOver(e receipt.Exclusion) string {
+// PassedOver words an exclusion.
+func PassedOver(e receipt.Exclusion) string {
 	text := fmt.Sprintf("passed over %s: %s", strings.TrimSuffix(e.Provider+"/"+e.Model, "/"), e.Reason)
 	if e.Message != "" {
 		text += " (" + e.Message + ")"
@@ -100,8 +101,8 @@ func passedOver(e receipt.Exclusion) string {
 	return text
 }
 
-// ending words how a request ended.
-func ending(r *receipt.Receipt) string {
+// Ending words how a request ended.
+func Ending(r *receipt.Receipt) string {
 	target := r.Provider + "/" + r.Model
 	switch r.Outcome() {
 	case receipt.Served:

@@ -63,11 +63,10 @@ func (m *Metrics) Register(registry *prometheus.Registry, snapshot func() []stat
 // Begin counts a request as in flight.
 func (m *Metrics) Begin(r *receipt.Receipt) { m.inFlight.WithLabelValues(r.Combo).Inc() }
 
-// End counts a request that Begin was given. Token counts are left out: their
-// 404s and their speed would say nothing true about the answers.
+// End counts a request that Begin was given.
 func (m *Metrics) End(r *receipt.Receipt) {
 	m.inFlight.WithLabelValues(r.Combo).Dec()
-	if r.Counting {
+	if !r.Measured {
 		return
 	}
 	m.requests.WithLabelValues(r.Combo, string(r.Outcome())).Inc()

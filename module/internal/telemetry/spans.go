@@ -25,21 +25,17 @@ func Trace(ctx context.Context, r *receipt.Receipt) {
 		attribute.String("caddy.combos.trace", r.Trace),
 		attribute.String("caddy.combos.outcome", string(r.Outcome())),
 	)
-	operation := "chat"
-	if r.Counting {
-		operation = "count_tokens"
-	}
 	tracer := parent.TracerProvider().Tracer(tracerName)
 	for _, a := range r.Attempts {
 		if a.IsRef() {
 			continue
 		}
 		start := r.Start.Add(a.Offset)
-		_, span := tracer.Start(ctx, operation+" "+a.BareModel(),
+		_, span := tracer.Start(ctx, r.Operation+" "+a.BareModel(),
 			trace.WithSpanKind(trace.SpanKindClient),
 			trace.WithTimestamp(start),
 			trace.WithAttributes(
-				attribute.String("gen_ai.operation.name", operation),
+				attribute.String("gen_ai.operation.name", r.Operation),
 				attribute.String("gen_ai.provider.name", a.Provider),
 				attribute.String("gen_ai.request.model", a.BareModel()),
 				attribute.Int64("gen_ai.usage.input_tokens", a.Usage.Input),

@@ -15,17 +15,17 @@ var errBodyGone = errors.New("the request body is no longer held")
 
 // attachBody makes the request send body without copying it. A response keeps
 // its request alive, so call detach once the body will not be sent again.
-func (o *Origin) attachBody(r *http.Request, body rawjson.Object) (detach func()) {
+func (in *Inbound) attachBody(r *http.Request, body rawjson.Object) (detach func()) {
 	var held atomic.Pointer[rawjson.Object]
 	held.Store(&body)
 
 	// The transport starts over if the connection it picked has just closed.
 	r.GetBody = func() (io.ReadCloser, error) {
-		o.readers.Add(1) // first, so that Sent cannot miss a reader in the making
+		in.readers.Add(1) // first, so that Sent cannot miss a reader in the making
 		if body := held.Load(); body != nil {
-			return &bodyReader{pieces: body.Pieces(), readers: &o.readers}, nil
+			return &bodyReader{pieces: body.Pieces(), readers: &in.readers}, nil
 		}
-		o.readers.Add(-1)
+		in.readers.Add(-1)
 		return nil, errBodyGone
 	}
 	r.Body, _ = r.GetBody()
@@ -35,7 +35,7 @@ func (o *Origin) attachBody(r *http.Request, body rawjson.Object) (detach func()
 
 // Sent reports, once no attempt is being made, whether all have finished with
 // the client's body. An upstream may answer before it has read it all.
-func (o *Origin) Sent() bool { return o.readers.Load() == 0 }
+func (in *Inbound) Sent() bool { return in.readers.Load() == 0 }
 
 // A bodyReader lets go of each piece as it is read.
 type bodyReader struct {

@@ -2,6 +2,8 @@ package upstream
 
 import (
 	"net/http"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -9,7 +11,6 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
-	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 )
 
@@ -55,28 +56,28 @@ func allowedHeaders(client http.Header) http.Header {
 
 // finishHeaders makes the headers describe the attempt rather than the
 // client's request, and adds the provider's key.
-func (p *Provider) finishHeaders(r *http.Request, d engine.Dispatch) {
+func (p *Provider) finishHeaders(r *http.Request, a Attempt) {
 	header := r.Header
 	if !strings.HasPrefix(header.Get("Content-Type"), "application/json") { // curl -d says it is a form
 		header.Set("Content-Type", "application/json")
 	}
-	if !d.Stream && header.Get("Accept") == "text/event-stream" { // a pipeline's or a panel's
+	if !a.Stream && header.Get("Accept") == "text/event-stream" { // a pipeline's or a panel's
 		header.Set("Accept", "application/json")
 	}
-	if d.Translated {
-		for name := range header {
-			if isProtocolHeader(name) {
-				delete(header, name)
-			}
+	for name := range header {
+		if a.Translated && isProtocolHeader(name) || choosesAccount(name) {
+			delete(header, name)
 		}
-		d.Protocol.Declare(header)
+	}
+	if a.Translated {
+		a.Protocol.Declare(header)
 	}
 	switch {
 	case len(p.Keys) == 0:
 	case p.BearerOnly:
-		header.Set("Authorization", "Bearer "+p.Keys[d.Key])
+		header.Set("Authorization", "Bearer "+p.Keys[a.Key])
 	default:
-		d.Protocol.Authorize(header, p.Keys[d.Key])
+		a.Protocol.Authorize(header, p.Keys[a.Key])
 	}
 }
 
@@ -92,7 +93,7 @@ func applyHeaderUp(ops *headers.HeaderOps, r *http.Request, repl *caddy.Replacer
 // has already set are kept, and one that echoes a key is not sent.
 func CopyHeaders(client, answer http.Header, redact failure.Redactor) {
 	for name, values := range answer {
-		if isPrivate(name) || namedBy(answer["Connection"], name) || slices.ContainsFunc(values, redact.Finds) {
+		if isPrivate(name) || namedBy(answer["Connection"], name) || redact.Finds(name) || slices.ContainsFunc(values, redact.Finds) {
 			continue
 		}
 		if client[name] == nil || name == "Content-Type" {
@@ -113,17 +114,45 @@ func isPrivate(name string) bool {
 		"Set-Cookie", "Set-Cookie2", "Alt-Svc", "Strict-Transport-Security", "Nel", "Report-To":
 		return true
 	}
-	return hasAnyPrefix(name, "Access-Control-", diagnostics.HeaderPrefix) || namesAccount(name)
+	return hasAnyPrefix(name, "Access-Control-", diagnostics.HeaderPrefix) ||
+		namesAccount(name) && !strings.Contains(name, "Ratelimit")
 }
 
-// namesAccount finds headers such as openai-organization and anthropic-workspace-id.
+// namesAccount finds names such as openai-organization and anthropic-workspace-id.
 func namesAccount(name string) bool {
-	name = strings.TrimSuffix(name, "-Id")
-	switch name[strings.LastIndexByte(name, '-')+1:] {
-	case "Organization", "Org", "Project", "Workspace", "Account":
-		return true
+	for word := range strings.FieldsFuncSeq(name, func(c rune) bool { return c == '-' || c == '_' }) {
+		if slices.ContainsFunc(accountWords, func(known string) bool { return strings.EqualFold(known, word) }) {
+			return true
+		}
 	}
 	return false
+}
+
+var accountWords = []string{"account", "org", "organization", "profile", "project", "tenant", "workspace"}
+
+// choosesAccount finds the headers by which a vendor lets a request say on whose
+// behalf a key is used. That is for the operator to say, with header_up.
+func choosesAccount(name string) bool {
+	return hasAnyPrefix(name, "Anthropic-", "Openai-", "X-Openai-", "X-Codex-", "Chatgpt-", "X-Goog-") && namesAccount(name)
+}
+
+var credentialName = regexp.MustCompile(`(?i)auth|key|token|secret`)
+
+// NamesCredential reports whether a header or a query parameter is likely to hold one.
+func NamesCredential(name string) bool { return credentialName.MatchString(name) }
+
+// withQuery adds the client's query to a URL's own, less what would override
+// that or choose another account.
+func withQuery(own *url.URL, client string) string {
+	query := own.RawQuery
+	for pair := range strings.SplitSeq(client, "&") {
+		escaped, _, _ := strings.Cut(pair, "=")
+		name, err := url.QueryUnescape(escaped)
+		if name != "" && err == nil && !own.Query().Has(name) && !NamesCredential(name) && !namesAccount(name) {
+			query += "&" + pair
+		}
+	}
+	return strings.TrimPrefix(query, "&")
 }
 
 // namedBy reports whether a Connection header makes name hop-by-hop.

@@ -11,8 +11,6 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-
-	"github.com/caddycombo/caddy-combo/module/internal/engine"
 )
 
 const (
@@ -29,38 +27,38 @@ var errUnhandled = errors.New("no handler after combos took the request")
 func Unhandled(r *http.Request) bool { return caddyhttp.GetVar(r.Context(), unhandledVar) == true }
 
 // sendDown sends an attempt through the rest of the chain.
-func (p *Provider) sendDown(ctx context.Context, o *Origin, d engine.Dispatch, endpoint, query string) (*http.Response, error) {
-	r := o.Request.Clone(ctx)
-	r.URL.Path, r.URL.RawPath, r.URL.RawQuery = o.BasePath+endpoint, "", query
+func (p *Provider) sendDown(ctx context.Context, in *Inbound, a Attempt) (*http.Response, error) {
+	r := in.Request.Clone(ctx)
+	r.URL.Path, r.URL.RawPath, r.URL.RawQuery = in.BasePath+a.Path, "", in.query(a)
 	r.RequestURI = r.URL.RequestURI()
 	for _, name := range [...]string{"Authorization", "X-Api-Key", "Content-Encoding", "Accept-Encoding", "Expect"} {
 		delete(r.Header, name)
 	}
-	p.finishHeaders(r, d)
-	defer o.attachBody(r, d.Body)()
+	p.finishHeaders(r, a)
+	defer in.attachBody(r, a.Body)()
 	r.Header.Set("Content-Length", strconv.FormatInt(r.ContentLength, 10))
 	r.TransferEncoding, r.Trailer = nil, nil
 
-	return o.Fetch(r, func(r *http.Request, repl *caddy.Replacer) {
-		if attemptReplacer(repl, o, d); p.HeaderUp != nil {
+	return in.Fetch(r, func(r *http.Request, repl *caddy.Replacer) {
+		if p.describe(repl, in, a); p.HeaderUp != nil {
 			applyHeaderUp(p.HeaderUp, r, repl)
 		}
 	})
 }
 
-// Fetch runs the rest of the chain on r, a clone of the origin's request, as if
+// Fetch runs the rest of the chain on r, a clone of the client's request, as if
 // it were a server. Before it does, setUp may adjust the request as it will go.
-func (o *Origin) Fetch(r *http.Request, setUp func(*http.Request, *caddy.Replacer)) (*http.Response, error) {
+func (in *Inbound) Fetch(r *http.Request, setUp func(*http.Request, *caddy.Replacer)) (*http.Response, error) {
 	ctx := r.Context()
 	w, repl := newPipeWriter(), caddy.NewReplacer()
-	r = isolate(r, repl, w)
+	r = in.isolate(r, repl, w)
 	setUp(r, repl)
 
 	stop := context.AfterFunc(ctx, func() { w.out.CloseWithError(ctx.Err()) })
-	o.handlers.Go(func() {
+	in.handlers.Go(func() {
 		defer stop()
 		defer func() { _ = r.Body.Close() }()
-		w.finish(serve(o.Next, w, r))
+		w.finish(serve(in.Next, w, r))
 	})
 	select {
 	case <-w.started:
@@ -73,7 +71,10 @@ func (o *Origin) Fetch(r *http.Request, setUp func(*http.Request, *caddy.Replace
 // isolate gives r its own copy of all that handlers change as they go, none of
 // which is safe to share between attempts. PrepareRequest makes those afresh,
 // with placeholders that follow r; then they are filled from the original.
-func isolate(r *http.Request, repl *caddy.Replacer, w http.ResponseWriter) *http.Request {
+func (in *Inbound) isolate(r *http.Request, repl *caddy.Replacer, w http.ResponseWriter) *http.Request {
+	in.placeholder("http.request.uuid") // Caddy makes it on first use, and each copy would make its own
+	in.mu.Lock()
+	defer in.mu.Unlock()
 	from := r.Context()
 	server, _ := from.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	r = caddyhttp.PrepareRequest(r, repl, w, server)

@@ -14,11 +14,14 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 
-	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
 // A Provider is where attempts go, and the keys that they carry.
 type Provider struct {
+	Name string
+
 	// URL and Transport are nil for the rest of the chain.
 	URL       *url.URL
 	Transport http.RoundTripper
@@ -31,67 +34,87 @@ type Provider struct {
 	BearerOnly bool
 }
 
-// An Origin is the client request on whose behalf attempts are sent.
-type Origin struct {
+// An Attempt is a request that is ready to go to a provider.
+type Attempt struct {
+	Model    string
+	Key      int // an index into the provider's keys
+	Protocol protocol.Protocol
+	Path     string
+	Body     rawjson.Object
+
+	Stream, Translated bool
+}
+
+// An Inbound is the client's request, on whose behalf attempts are sent.
+type Inbound struct {
 	Request  *http.Request
 	Next     caddyhttp.Handler
 	BasePath string
-	Counting bool
 
+	mu       sync.Mutex // guards the request's vars, which reading a placeholder may write
 	handlers sync.WaitGroup
 	readers  atomic.Int32 // of its body, by attempts
 }
 
 // Wait returns once every attempt sent down the chain has come back out of it.
-func (o *Origin) Wait() { o.handlers.Wait() }
+func (in *Inbound) Wait() { in.handlers.Wait() }
+
+func (in *Inbound) query(a Attempt) string {
+	if a.Translated {
+		return ""
+	}
+	return in.Request.URL.RawQuery
+}
+
+func (in *Inbound) placeholder(key string) (any, bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if repl, ok := in.Request.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer); ok {
+		return repl.Get(key)
+	}
+	return nil, false
+}
 
 // Send makes one attempt. Redirects are not followed.
-func (p *Provider) Send(ctx context.Context, o *Origin, d engine.Dispatch) (*http.Response, error) {
-	endpoint, query := d.Path, o.Request.URL.RawQuery
-	if d.Translated {
-		query = ""
-	}
+func (p *Provider) Send(ctx context.Context, in *Inbound, a Attempt) (*http.Response, error) {
 	if p.URL == nil {
-		return p.sendDown(ctx, o, d, endpoint, query)
+		return p.sendDown(ctx, in, a)
 	}
-
 	target := *p.URL
-	target.Path += endpoint
+	target.Path += a.Path
 	if target.RawPath != "" {
-		target.RawPath += endpoint
+		target.RawPath += a.Path
 	}
-	target.RawQuery = strings.Trim(target.RawQuery+"&"+query, "&")
+	target.RawQuery = withQuery(p.URL, in.query(a))
 
-	// Caddy's transport writes to the vars, which attempts must not share.
-	ctx = context.WithValue(ctx, caddyhttp.VarsCtxKey, map[string]any{})
-	r := (&http.Request{Method: http.MethodPost, URL: &target, Header: allowedHeaders(o.Request.Header)}).WithContext(ctx)
-	p.finishHeaders(r, d)
+	repl := caddy.NewEmptyReplacer()
+	p.describe(repl, in, a)
+	ctx = context.WithValue(context.WithValue(ctx, caddyhttp.VarsCtxKey, map[string]any{}), caddy.ReplacerCtxKey, repl)
+	r := (&http.Request{Method: http.MethodPost, URL: &target, Header: allowedHeaders(in.Request.Header)}).WithContext(ctx)
+	p.finishHeaders(r, a)
 	if p.HeaderUp != nil {
-		applyHeaderUp(p.HeaderUp, r, attemptReplacer(caddy.NewEmptyReplacer(), o, d))
+		applyHeaderUp(p.HeaderUp, r, repl)
 	}
-	defer o.attachBody(r, d.Body)()
+	defer in.attachBody(r, a.Body)()
 	return p.Transport.RoundTrip(r)
 }
 
 // PlaceholderPrefix starts this module's placeholders.
 const PlaceholderPrefix = "http.combos."
 
-// attemptReplacer makes repl name the attempt, and fall back to the request's
-// own replacer for what it does not know.
-func attemptReplacer(repl *caddy.Replacer, o *Origin, d engine.Dispatch) *caddy.Replacer {
-	repl.Set(PlaceholderPrefix+"provider", d.Model.Provider.Name)
-	repl.Set(PlaceholderPrefix+"model", d.Model.ID)
-	if parent, ok := o.Request.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer); ok {
-		repl.Map(func(key string) (any, bool) {
-			switch name, ours := strings.CutPrefix(key, PlaceholderPrefix); name {
-			case "trace", "combo", "client", "protocol":
-			default:
-				if ours { // the rest of the receipt is still being written
-					return nil, false
-				}
-			}
-			return parent.Get(key)
-		})
-	}
-	return repl
+// describe makes an attempt's own replacer name it, and fall back to the
+// request's for what it does not know.
+func (p *Provider) describe(repl *caddy.Replacer, in *Inbound, a Attempt) {
+	model := a.Model // the replacer outlives the body
+	repl.Map(func(key string) (any, bool) {
+		switch name, ours := strings.CutPrefix(key, PlaceholderPrefix); {
+		case !ours || name == "trace" || name == "combo" || name == "client" || name == "protocol":
+			return in.placeholder(key)
+		case name == "provider":
+			return p.Name, true
+		case name == "model":
+			return model, true
+		}
+		return nil, false // the rest of the receipt is still being written
+	})
 }

@@ -1,0 +1,164 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+	"github.com/caddycombo/caddy-combo/module/internal/receipt"
+	"github.com/caddycombo/caddy-combo/module/strategy"
+)
+
+func (c *checker) checkCombo(i int) error {
+	combo := c.Combos[i]
+	switch {
+	case combo.Name == "":
+		return errors.New("it needs a name")
+	case c.combos[combo.Name] != i:
+		return errors.New("duplicate name")
+	case len(combo.Targets) == 0:
+		return errors.New("it has no targets")
+	}
+	s, err := combo.Strategy()
+	if err == nil {
+		err = c.checkStrategy(combo, s)
+	}
+	if err != nil {
+		return &Error{"strategy", err}
+	}
+	for j, t := range combo.Targets {
+		if err := at("targets", j, fmt.Sprintf("target %q", t.Target), c.checkTarget(t, s)); err != nil {
+			return err
+		}
+	}
+	return combo.check()
+}
+
+// Strategy returns the combo's strategy, configured but not provisioned.
+func (c Combo) Strategy() (caddy.Module, error) {
+	if c.StrategyRaw == nil {
+		return new(strategy.Priority), nil
+	}
+	var named struct{ Name string }
+	if err := json.Unmarshal(c.StrategyRaw, &named); err != nil {
+		return nil, err
+	}
+	s, err := NewStrategy(named.Name)
+	if err != nil {
+		return nil, err
+	}
+	return s, json.Unmarshal(c.StrategyRaw, s)
+}
+
+// NewStrategy returns an empty strategy module of that name, in which a hyphen
+// may stand for an underscore.
+func NewStrategy(name string) (caddy.Module, error) {
+	for _, spelling := range []string{name, strings.ReplaceAll(name, "-", "_")} {
+		info, err := caddy.GetModule(strategy.Namespace + "." + spelling)
+		if err != nil {
+			continue
+		}
+		switch s := info.New(); s.(type) {
+		case strategy.Strategy, *strategy.Pipeline, *strategy.Fusion:
+			return s, nil
+		}
+		return nil, fmt.Errorf("module %s does not implement strategy.Strategy", info.ID)
+	}
+	var names []string
+	for _, info := range caddy.GetModules(strategy.Namespace) {
+		names = append(names, info.ID.Name())
+	}
+	return nil, fmt.Errorf("unknown strategy %q; there are %s", name, strings.Join(names, ", "))
+}
+
+func doesNothing(option string, s caddy.Module) error {
+	return fmt.Errorf("%s does nothing for strategy %s", option, caddy.GetModuleName(s))
+}
+
+func (c *checker) checkStrategy(combo Combo, s caddy.Module) error {
+	fusion, isFusion := s.(*strategy.Fusion)
+	_, isPipeline := s.(*strategy.Pipeline)
+	switch {
+	case (isFusion || isPipeline) && combo.PinSessions > 0:
+		return doesNothing("pin_sessions", s)
+	case isPipeline && combo.HedgeAfter > 0:
+		return doesNothing("hedge_after", s)
+	case isFusion && fusion.Quorum > len(combo.Targets):
+		return fmt.Errorf("quorum %d is more than the panel's %d members", fusion.Quorum, len(combo.Targets))
+	case isFusion && fusion.Judge != "":
+		if err := c.checkReference(fusion.Judge); err != nil {
+			return fmt.Errorf("judge %q: %w", fusion.Judge, err)
+		}
+	}
+	return nil
+}
+
+func (c *checker) checkTarget(t Target, s caddy.Module) error {
+	_, weighs := s.(strategy.Weigher)
+	_, isPipeline := s.(*strategy.Pipeline)
+	switch {
+	case t.Weight != nil && !weighs:
+		return doesNothing("weight", s)
+	case t.Weight != nil && *t.Weight < 0:
+		return errors.New("weight must not be negative")
+	case t.Prompt != "" && !isPipeline:
+		return fmt.Errorf("%w: it is for the steps of a pipeline", doesNothing("prompt", s))
+	}
+	if _, err := t.Edits(); err != nil {
+		return err
+	}
+	return c.checkReference(t.Target)
+}
+
+func (c *checker) checkReference(target string) error {
+	if name, ok := strings.CutPrefix(target, receipt.RefPrefix); ok {
+		if _, known := c.combos[name]; !known {
+			return fmt.Errorf("unknown combo %q", name)
+		}
+		return nil
+	}
+	provider, model, _ := strings.Cut(target, "/")
+	if provider == "" || model == "" {
+		return errors.New("a target is provider/model or combo:NAME")
+	}
+	if _, known := c.providers[provider]; !known {
+		return fmt.Errorf("unknown provider %q", provider)
+	}
+	return nil
+}
+
+// Edits returns the removals, then the settings with each path before those
+// below it.
+func (t Target) Edits() ([]rawjson.Edit, error) {
+	var edits []rawjson.Edit
+	for i, path := range slices.Concat(t.Unset, slices.Sorted(maps.Keys(t.Set))) {
+		verb, value := "unset", []byte(nil)
+		if i >= len(t.Unset) {
+			verb, value = "set", t.Set[path]
+		}
+		edit, err := rawjson.NewEdit(path, value)
+		if err == nil && (strings.EqualFold(edit.Key, "model") || edit.Key == "stream") {
+			err = errors.New("the target decides the model, and the client whether to stream")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s %s: %w", verb, path, err)
+		}
+		edits = append(edits, edit)
+	}
+	return edits, nil
+}
+
+func (o Options) check() error {
+	return notNegative(map[string]int64{
+		"max_attempts": int64(o.MaxAttempts), "retries": int64(*cmp.Or(o.Retries, new(int))),
+		"retry_delay": int64(*cmp.Or(o.RetryDelay, new(caddy.Duration))), "stall_timeout": int64(o.StallTimeout),
+		"timeout": int64(o.Timeout), "max_concurrent": int64(o.MaxConcurrent),
+	})
+}

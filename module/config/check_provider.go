@@ -1,0 +1,147 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
+
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
+	"github.com/caddycombo/caddy-combo/module/internal/receipt"
+	"github.com/caddycombo/caddy-combo/module/internal/upstream"
+	"github.com/caddycombo/caddy-combo/module/internal/vendors"
+)
+
+func (c *checker) checkProvider(i int) error {
+	p := c.Providers[i]
+	switch {
+	case p.Name == "" || strings.Contains(p.Name, "/"):
+		return errors.New("it needs a name without a slash")
+	case p.Name == receipt.RefProvider || strings.HasPrefix(p.Name, receipt.RefPrefix):
+		return errors.New("that name is kept for nested combos")
+	case c.providers[p.Name] != i:
+		return errors.New("duplicate name")
+	case p.Next && p.URL != "":
+		return errors.New("it cannot have both a URL and next")
+	case p.Next && p.Transport != nil:
+		return errors.New("transport does nothing for next; set it on the reverse_proxy")
+	case !p.Next && p.WithDefaults().URL == "":
+		return fmt.Errorf("it needs a URL or next, as it is not one of the presets (%s)", vendorNames(true))
+	case p.Vendor != "" && vendors.Named(p.Vendor) == nil:
+		return fmt.Errorf("unknown vendor %q; there are %s", p.Vendor, vendorNames(false))
+	case p.Transport != nil && p.Transport.ProxyProtocol != "":
+		return errors.New("proxy_protocol would send a provider the client's address")
+	case p.Queue != nil && (p.Queue.Size < 0 || p.Queue.Wait < 0):
+		return errors.New("queue must not be negative")
+	}
+	if p.URL != "" && !strings.Contains(p.URL, "{") {
+		if _, err := ParseBaseURL(p.URL); err != nil {
+			return err
+		}
+	}
+	if field := secretField(p.HeaderUp); p.Next && field != "" && !c.LogXAPIKey {
+		return fmt.Errorf("header_up %s holds a secret, which reverse_proxy would log when a reply is cut: "+
+			"send it with key or in Authorization, or filter the header from your logs and write log_x_api_key", field)
+	}
+	for j, name := range p.Protocols {
+		if protocols.Named(name) == nil {
+			return fmt.Errorf("unknown protocol %q; there are %s", name, protocolNames())
+		}
+		if slices.Contains(p.Protocols[:j], name) {
+			return fmt.Errorf("protocol %q is given twice", name)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(p.Models)) {
+		if err := p.Models[id].check(); err != nil {
+			return &Error{"models/" + id, fmt.Errorf("model %q: %w", id, err)}
+		}
+	}
+	return notNegative(map[string]int64{"max_concurrent": int64(p.MaxConcurrent)})
+}
+
+func (m Model) check() error {
+	for _, feature := range m.Lacks {
+		if feature != "vision" && feature != "tools" {
+			return fmt.Errorf("lacks takes vision and tools, not %q", feature)
+		}
+	}
+	if m.Price != nil && (m.Price.Input < 0 || m.Price.Output < 0) {
+		return errors.New("price must not be negative")
+	}
+	return notNegative(map[string]int64{
+		"context_window": int64(m.ContextWindow), "max_output_tokens": int64(m.MaxOutputTokens),
+	})
+}
+
+func vendorNames(presetsOnly bool) string {
+	var names []string
+	for _, v := range vendors.All {
+		if v.Preset != nil || !presetsOnly {
+			names = append(names, v.Name)
+		}
+	}
+	return strings.Join(slices.Sorted(slices.Values(names)), ", ")
+}
+
+func protocolNames() string {
+	var names []string
+	for _, p := range protocols.All {
+		names = append(names, p.Name())
+	}
+	return strings.Join(names, ", ")
+}
+
+// secretField returns a field in which ops put a secret that Caddy's logs do not
+// mask, or "".
+func secretField(ops *headers.HeaderOps) string {
+	if ops == nil {
+		return ""
+	}
+	written := make(map[string]string)
+	for _, header := range []http.Header{ops.Add, ops.Set} {
+		for field, values := range header {
+			written[field] += strings.Join(values, "")
+		}
+	}
+	for field, replacements := range ops.Replace {
+		for _, r := range replacements {
+			written[field] += r.Replace
+		}
+	}
+	for _, field := range slices.Sorted(maps.Keys(written)) {
+		masked := slices.Contains([]string{"authorization", "proxy-authorization", "cookie"}, strings.ToLower(field))
+		if text := written[field]; !masked && text != "" &&
+			(upstream.NamesCredential(field) || strings.Contains(text, "{env.") || strings.Contains(text, "{file.")) {
+			return field
+		}
+	}
+	return ""
+}
+
+// ParseBaseURL reads a provider's URL once its placeholders are resolved. Its
+// errors do not quote it.
+func ParseBaseURL(text string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	switch {
+	case strings.Contains(text, "{"):
+		return nil, errors.New("only {env.*} and {file.*} placeholders work in a URL")
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+		return nil, errors.New("its URL must be http:// or https:// and a host, such as https://api.openai.com/v1")
+	case len(u.Port()) > 5 || len(u.Port()) == 5 && u.Port() > "65535":
+		return nil, errors.New("its URL's port is out of range")
+	case u.User != nil:
+		return nil, errors.New("its URL holds credentials; give them with key or header_up")
+	}
+	u.Path, u.RawPath, u.Fragment = strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/"), ""
+	for _, op := range protocols.Operations {
+		if strings.HasSuffix(u.Path, op.Path) {
+			return nil, fmt.Errorf("its URL ends in %s, which is added to it for each request; leave that out", op.Path)
+		}
+	}
+	return u, nil
+}

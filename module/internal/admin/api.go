@@ -1,0 +1,104 @@
+// Package admin shows an operator the combos: on Caddy's admin API, and as a page.
+package admin
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddycombo/caddy-combo/module/internal/receipt"
+	"github.com/caddycombo/caddy-combo/module/internal/status"
+)
+
+func init() { caddy.RegisterModule(API{}) }
+
+// API shows the state of combos and their recent receipts on Caddy's admin
+// endpoint, under /combos, and clears cooldowns.
+type API struct{}
+
+// CaddyModule returns the Caddy module information.
+func (API) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "admin.api.combos", New: func() caddy.Module { return new(API) }}
+}
+
+// Routes implements caddy.AdminRouter.
+func (API) Routes() []caddy.AdminRoute {
+	route := func(method, pattern string, serve func(*http.Request, []status.Site) (any, error)) caddy.AdminRoute {
+		return caddy.AdminRoute{Pattern: pattern, Handler: caddy.AdminHandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+			if r.Method != method {
+				return caddy.APIError{HTTPStatus: http.StatusMethodNotAllowed, Err: errors.New("use " + method)}
+			}
+			reply, err := serve(r, status.Sites(caddy.ActiveContext()))
+			if err != nil {
+				return err
+			}
+			w.Header().Set("Content-Type", "application/json")
+			return json.NewEncoder(w).Encode(reply)
+		})}
+	}
+	return []caddy.AdminRoute{
+		route(http.MethodGet, "/combos", listCombos),
+		route(http.MethodGet, "/combos/{$}", listCombos),
+		route(http.MethodGet, "/combos/receipts", listReceipts),
+		route(http.MethodGet, "/combos/receipts/{trace}", findReceipt),
+		route(http.MethodPost, "/combos/clear", clearTarget),
+	}
+}
+
+func listCombos(_ *http.Request, sites []status.Site) (any, error) {
+	return status.Report{Combos: status.Combos(sites)}, nil
+}
+
+func recentReceipts(sites []status.Site) []*receipt.Receipt {
+	recent := []*receipt.Receipt{}
+	for _, site := range sites {
+		recent = append(recent, site.Receipts()...)
+	}
+	return recent
+}
+
+func listReceipts(_ *http.Request, sites []status.Site) (any, error) {
+	recent := recentReceipts(sites)
+	slices.SortStableFunc(recent, func(a, b *receipt.Receipt) int { return b.Start.Compare(a.Start) })
+	return recent, nil
+}
+
+func findReceipt(r *http.Request, sites []status.Site) (any, error) {
+	trace := r.PathValue("trace")
+	for _, found := range recentReceipts(sites) {
+		if found.Trace == trace {
+			return found, nil
+		}
+	}
+	return nil, caddy.APIError{HTTPStatus: http.StatusNotFound,
+		Err: fmt.Errorf("trace %q is not among the last %d requests; the log has older receipts", trace, receipt.Kept)}
+}
+
+// clearTarget forgets a target's waits and suspicions, on every key and site.
+func clearTarget(r *http.Request, sites []status.Site) (any, error) {
+	const maxBody = 64 << 10
+	var order struct {
+		Target string `json:"target"`
+	}
+	err := json.NewDecoder(io.LimitReader(r.Body, maxBody)).Decode(&order)
+	if order.Target = cmp.Or(order.Target, r.URL.Query().Get("target")); order.Target == "" {
+		return nil, caddy.APIError{HTTPStatus: http.StatusBadRequest,
+			Err: errors.Join(errors.New(`name a target, as {"target": "provider/model"}`), err)}
+	}
+	found := false
+	for _, site := range sites {
+		found = site.Clear(order.Target) || found
+	}
+	if !found {
+		return nil, caddy.APIError{HTTPStatus: http.StatusNotFound, Err: fmt.Errorf("no combo has the target %q", order.Target)}
+	}
+	return order, nil
+}
+
+var _ caddy.AdminRouter = API{}

@@ -1,0 +1,58 @@
+package build
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+// keyHeaders are those in which SDKs send a key that Caddy would log in clear.
+var keyHeaders = []string{"X-Api-Key", "Api-Key", "X-Goog-Api-Key"}
+
+// maskLogs has the server's access and error logs mask those headers.
+//
+// The server copies a request for its logs before any handler runs, and exports
+// neither the copy nor the loggers. A line of our own in place of its line would
+// lose the fields of log_append, so this reaches the loggers by their names.
+func (s *Site) maskLogs(caddy.Context) error {
+	if s.place.server == nil || s.config.LogXAPIKey {
+		return nil
+	}
+	for _, name := range []string{"accessLogger", "errorLogger"} {
+		field := reflect.ValueOf(s.place.server).Elem().FieldByName(name)
+		if !field.IsValid() || field.Type() != reflect.TypeFor[*zap.Logger]() {
+			return errors.New("this version of Caddy would log x-api-key in clear: filter that header from your logs, and write log_x_api_key")
+		}
+		logger := (*zap.Logger)(field.UnsafePointer())
+		if logger == nil { // there is no access log
+			continue
+		}
+		if _, done := logger.Core().(maskingCore); !done {
+			*logger = *logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return maskingCore{core} }))
+		}
+	}
+	return nil
+}
+
+// A maskingCore masks the keys of the request that its logger is given.
+type maskingCore struct{ zapcore.Core }
+
+func (c maskingCore) With(fields []zapcore.Field) zapcore.Core {
+	fields = slices.Clone(fields)
+	for i, field := range fields {
+		request, isRequest := field.Interface.(caddyhttp.LoggableHTTPRequest)
+		for _, name := range keyHeaders {
+			if isRequest && request.Header[name] != nil {
+				request.Request = request.Clone(request.Context())
+				request.Header.Set(name, "REDACTED")
+				fields[i].Interface = request
+			}
+		}
+	}
+	return c.Core.With(fields)
+}

@@ -1,0 +1,163 @@
+// Package build turns a config into a gateway, and keeps what outlives one.
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/caddycombo/caddy-combo/module/config"
+	"github.com/caddycombo/caddy-combo/module/internal/admin"
+	"github.com/caddycombo/caddy-combo/module/internal/cluster"
+	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/gateway"
+	"github.com/caddycombo/caddy-combo/module/internal/health"
+	"github.com/caddycombo/caddy-combo/module/internal/receipt"
+	"github.com/caddycombo/caddy-combo/module/internal/route"
+	"github.com/caddycombo/caddy-combo/module/internal/slot"
+	"github.com/caddycombo/caddy-combo/module/internal/status"
+	"github.com/caddycombo/caddy-combo/module/internal/telemetry"
+)
+
+// A Site is one directive while its config runs. When a secret's file changes,
+// it builds a new gateway from the parts that it has loaded.
+type Site struct {
+	config config.Config
+	logger *zap.Logger
+	place  place
+	loaded time.Time
+
+	secrets    secrets
+	clientKeys []*secret
+	providers  []*provider
+	strategies []caddy.Module // one for each combo
+	store      *cluster.Store
+	announce   func(provider, model string, s health.Status)
+
+	built    atomic.Pointer[built]
+	stop     context.CancelFunc
+	watching sync.WaitGroup
+}
+
+// built is a gateway, and the parts of it that the site still needs.
+type built struct {
+	gateway *gateway.Gateway
+	memory  *memory
+	models  []*engine.Model
+}
+
+// Open loads a config. The site must be closed even if that fails.
+func (s *Site) Open(ctx caddy.Context, c *config.Config) (err error) {
+	if err := c.Check(); err != nil {
+		return err
+	}
+	s.config, s.logger, s.place, s.loaded = c.WithDefaults(), ctx.Logger(), findPlace(ctx), time.Now()
+	for _, load := range []func(caddy.Context) error{s.maskLogs, s.loadClientKeys, s.loadProviders, s.loadStrategies, s.openStore} {
+		if err := load(ctx); err != nil {
+			return err
+		}
+	}
+	if s.announce, err = telemetry.Announcer(ctx); err != nil {
+		return err
+	}
+	s.build()
+	if err := s.checkCombos(); err != nil {
+		return err
+	}
+	err = s.Gateway().Metrics.Register(ctx.GetMetricsRegistry(), func() []status.Combo { return status.Combos(status.Sites(ctx)) })
+	if err != nil {
+		return err
+	}
+	if len(s.secrets.inFiles) > 0 {
+		watch, stop := context.WithCancel(context.Background())
+		s.stop = stop
+		s.watching.Go(func() { s.secrets.watch(watch, s.logger, s.build) })
+	}
+	status.Register(ctx, s)
+	return nil
+}
+
+func (s *Site) openStore(caddy.Context) error {
+	if s.config.State == nil {
+		return nil
+	}
+	options, err := redisOptions(s.config.State)
+	if err != nil {
+		return fmt.Errorf("state redis: %w", err)
+	}
+	s.store = cluster.Open(options, s.logger)
+	return nil
+}
+
+// Gateway returns the one that serves now.
+func (s *Site) Gateway() *gateway.Gateway { return s.built.Load().gateway }
+
+// build puts in place a gateway with the secrets as they now stand.
+func (s *Site) build() {
+	c, m := &s.config, newMemory()
+	e := &engine.Engine{
+		Slots:     &m.process.slots,
+		Health:    health.Policy{MaxFails: c.MaxFails, Cooldown: time.Duration(c.Cooldown)},
+		Redact:    failure.NewRedactor(s.secrets.hidden()),
+		Sessions:  health.Pins{Table: m.process.sessions},
+		Responses: health.Pins{Table: m.process.responses},
+		Announce:  s.announce,
+	}
+	g := &gateway.Gateway{
+		Routes: route.NewTable(c.BasePath),
+		Bodies: gateway.Bodies{
+			MaxSize: c.MaxBody, Timeout: time.Duration(c.Defaults.Timeout),
+			Buffered: recall[slot.Bytes](m, s.place.id.Sub("buffered")), MaxBuffered: c.MaxBuffered,
+		},
+		Engine:   e,
+		Loaded:   s.loaded,
+		Logger:   s.logger,
+		Receipts: recall[receipt.Store](m, s.place.id.Sub("receipts")),
+		Metrics:  m.process.metrics,
+	}
+	g.Access = s.buildAccess(m, g.Routes)
+	if c.StatusPage != "" {
+		g.StatusPath = route.Clean(c.StatusPage)
+		g.StatusPage = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { admin.ServePage(w, r, s) })
+	}
+
+	models := s.buildProviders(m)
+	g.Combos, g.Names = s.buildCombos(m, models)
+	e.KeyModels = models.keyModels
+	if s.store != nil {
+		s.store.Track(models.shared)
+		e.Sessions.Store, e.Responses.Store = s.store, s.store
+	}
+	if old := s.built.Swap(&built{g, m, models.list}); old != nil {
+		old.memory.release()
+	}
+}
+
+// Close frees what the site holds.
+func (s *Site) Close() (err error) {
+	status.Unregister(s)
+	if s.stop != nil {
+		s.stop()
+		s.watching.Wait()
+	}
+	if s.store != nil {
+		err = s.store.Close()
+	}
+	for _, p := range s.providers {
+		if p.transport != nil {
+			err = errors.Join(err, p.transport.Cleanup())
+		}
+	}
+	if b := s.built.Load(); b != nil {
+		b.memory.release()
+	}
+	return err
+}

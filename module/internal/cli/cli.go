@@ -1,0 +1,109 @@
+// Package cli is the `caddy combos` commands.
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+	"github.com/spf13/cobra"
+
+	"github.com/caddycombo/caddy-combo/module/internal/receipt"
+	"github.com/caddycombo/caddy-combo/module/internal/status"
+)
+
+var errNoCombos = errors.New("the config has no combos")
+
+func init() {
+	caddycmd.RegisterCommand(caddycmd.Command{
+		Name:  "combos",
+		Short: "Shows and checks combos of LLM providers",
+		Long:  "Shows the state of a running Caddy's combos, or checks the targets of a config.",
+		CobraFunc: func(combos *cobra.Command) {
+			check := subcommand("check", "Sends one tiny request to each target and key, which spends tokens", 0, cmdCheck)
+			check.Flags().Duration("timeout", time.Minute, "How long each target may take")
+			combos.AddCommand(check)
+			for _, cmd := range []*cobra.Command{
+				subcommand("status", "Prints each combo's targets and their state", 0, cmdStatus),
+				subcommand("trace <id>", "Tells the story of one recent request", 1, cmdTrace),
+			} {
+				cmd.Flags().String("address", "", "The admin endpoint, if it is not the default or the config's")
+				combos.AddCommand(cmd)
+			}
+		},
+	})
+}
+
+func subcommand(use, short string, args int, run func(caddycmd.Flags) error) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(args)}
+	cmd.Flags().StringP("config", "c", "", "Configuration file")
+	cmd.Flags().StringP("adapter", "a", "", "Name of the config adapter")
+	cmd.RunE = caddycmd.WrapCommandFuncForCobra(func(flags caddycmd.Flags) (int, error) {
+		if err := run(flags); err != nil {
+			return caddy.ExitCodeFailedStartup, err
+		}
+		return caddy.ExitCodeSuccess, nil
+	})
+	return cmd
+}
+
+func cmdStatus(flags caddycmd.Flags) error {
+	report, err := askAdmin[status.Report](flags, "/combos")
+	if err != nil {
+		return err
+	}
+	if len(report.Combos) == 0 {
+		return errNoCombos
+	}
+	return printTable(os.Stdout, report.Combos)
+}
+
+func cmdTrace(flags caddycmd.Flags) error {
+	r, err := askAdmin[receipt.Receipt](flags, "/combos/receipts/"+url.PathEscape(flags.Arg(0)))
+	if err != nil {
+		return err
+	}
+	return printStory(os.Stdout, &r)
+}
+
+func askAdmin[T status.Report | receipt.Receipt](flags caddycmd.Flags, path string) (reply T, err error) {
+	address, err := caddycmd.DetermineAdminAPIAddress(flags.String("address"), nil, flags.String("config"), flags.String("adapter"))
+	if err != nil {
+		return reply, err
+	}
+	response, err := caddycmd.AdminAPIRequest(address, http.MethodGet, path, nil, nil)
+	if err != nil {
+		return reply, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	err = json.NewDecoder(response.Body).Decode(&reply)
+	return reply, err
+}
+
+func cmdCheck(flags caddycmd.Flags) error {
+	text, _, _, err := caddycmd.LoadConfig(flags.String("config"), flags.String("adapter"))
+	if err != nil {
+		return err
+	}
+	if text == nil {
+		return errors.New("there is no Caddyfile here; name a config with --config")
+	}
+	var config *caddy.Config
+	if err := caddy.StrictUnmarshalJSON(caddy.RemoveMetaFields(text), &config); err != nil {
+		return err
+	}
+	ctx, err := caddy.ProvisionContext(config) // which starts no server
+	if err != nil {
+		return err
+	}
+	timeout, err := flags.GetDuration("timeout")
+	if err != nil {
+		return err
+	}
+	return checkTargets(ctx, status.Sites(ctx), os.Stdout, timeout)
+}

@@ -1,0 +1,62 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/module/internal/health"
+)
+
+// responseTime is how long a response is remembered.
+const responseTime = 24 * time.Hour
+
+// A Response is what is known of one that a provider has stored.
+type Response struct {
+	// Own is whether the client got it, and Foreign whether only others did.
+	Own, Foreign bool
+
+	holder     health.KeyModel // zero unless it is one of this engine's
+	lookUpTime time.Duration
+}
+
+// FindResponse returns what is known of a response's id, for that client.
+func (e *Engine) FindResponse(ctx context.Context, owner health.ID, id string) (found Response) {
+	began, key := time.Now(), health.NewID("response", id)
+	get := func(key health.ID) health.Pin {
+		if known := e.Responses.Local(key); known.Set != 0 { // a response never moves
+			return known
+		}
+		return e.Responses.Get(ctx, key, storeWait-time.Since(began))
+	}
+	pin := get(key)
+	if ownedByOther(pin, owner) {
+		pin = get(key.Sub(owner.String()))
+		found.Foreign = pin.Set == 0
+	}
+	found.Own, found.holder, found.lookUpTime = pin.Owner == owner, e.KeyModels[pin.Target], time.Since(began)
+	return found
+}
+
+func ownedByOther(pin health.Pin, owner health.ID) bool {
+	return pin.Owner != health.ID{} && pin.Owner != owner
+}
+
+// rememberResponse notes who holds and who owns a response that can be continued.
+func (x *execution) rememberResponse(a *attempt) {
+	id, owner, responses := a.reply.ID(), x.job.Owner, x.engine.Responses
+	if id == "" || !x.job.Request.Stored() {
+		return
+	}
+	key := health.NewID("response", id)
+	if ownedByOther(responses.Local(key), owner) { // some servers repeat their ids
+		key = key.Sub(owner.String())
+	}
+	responses.Put(key, health.Pin{Target: a.target().ID, Owner: owner}, responseTime)
+}
+
+// holder returns the key that has the response which the call continues, if that
+// is known. No other can read it, so that one is tried even if suspect.
+func (c call) holder() (key health.ID, bound bool) {
+	key = c.exec.job.Continued.holder.KeyID
+	return key, key != health.ID{} && c.request.Continues() != ""
+}

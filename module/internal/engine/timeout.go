@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/health"
+)
+
+// A timeLimit is the timeout that a call will meet first. As an error, it is the
+// cause of a context that it has ended.
+type timeLimit struct {
+	length   time.Duration
+	deadline time.Time
+
+	// halfway is when the first of the call's timeouts is half gone.
+	halfway time.Time
+}
+
+func (timeLimit) Error() string { return "the combo's timeout passed" }
+
+// narrowed returns the limit under one more timeout.
+func (l timeLimit) narrowed(start time.Time, length time.Duration) timeLimit {
+	l.halfway = health.Sooner(l.halfway, start.Add(length/2))
+	if deadline := start.Add(length); l.deadline.IsZero() || deadline.Before(l.deadline) {
+		l.length, l.deadline = length, deadline
+	}
+	return l
+}
+
+func (l timeLimit) passed() bool { return time.Until(l.deadline) <= 0 }
+
+// within gives run until the limit to find an answer. The answer's context has
+// to outlive the limit, so this is not context.WithDeadline.
+func (x *execution) within(ctx context.Context, limit timeLimit, run func(context.Context) *Answer) *Answer {
+	ctx, cancel := context.WithCancelCause(ctx)
+	expire := func() { cancel(limit) }
+	timer := time.AfterFunc(time.Until(limit.deadline), expire)
+	defer timer.Stop()
+	if limit.passed() {
+		expire()
+	}
+
+	answer := run(ctx)
+	if !timer.Stop() {
+		expire()
+	}
+	if ctx.Err() == nil {
+		return answer
+	}
+	if _, timedOut := errors.AsType[timeLimit](context.Cause(ctx)); timedOut {
+		x.noteTimeout()
+	}
+	answer.discard(ctx)
+	return nil
+}
+
+// blameSilence turns the cancelling of an attempt into its failure, if a timeout
+// cancelled it and it had had half of that or more.
+func blameSilence(ctx context.Context, f *failure.Failure, silence time.Duration) *failure.Failure {
+	if limit, timedOut := errors.AsType[timeLimit](context.Cause(ctx)); timedOut && f.CalledOff() && silence >= limit.length/2 {
+		return failure.UpstreamStallTimeout.Failure()
+	}
+	return f
+}

@@ -1,0 +1,127 @@
+package gateway
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/slot"
+	"github.com/caddycombo/caddy-combo/module/internal/upstream"
+)
+
+// An exchange is one request and its response.
+type exchange struct {
+	gateway  *Gateway
+	w        http.ResponseWriter
+	inbound  upstream.Inbound
+	protocol protocol.Protocol // of its errors
+	client   *Client
+	arrived  time.Time
+
+	slot     *slot.Slot // under the client's max_concurrent
+	buffered slot.Share // under max_buffered
+}
+
+// serveOperation serves a POST: as a combo if its model names one, else through
+// the rest of the chain.
+func (x *exchange) serveOperation(op *protocol.Operation) error {
+	g := x.gateway
+	if x.slot = g.Engine.Slots.Take(x.client.Limits); x.slot == nil {
+		x.respondUnread(func() { x.refuseFullClient(op) })
+		return nil
+	}
+	defer x.slot.Release()
+	x.buffered.Of, x.buffered.Max = g.Bodies.Buffered, g.Bodies.MaxBuffered
+	defer x.buffered.Release()
+
+	body, refused := x.readBody(op)
+	if refused != nil {
+		x.release()
+		x.refuseUnread(*refused)
+		return nil
+	}
+	if body.malformed != nil {
+		return x.passOn(body.raw, func() refusal {
+			return refusal{http.StatusBadRequest, "invalid_json", "The request body cannot be read: " + body.malformed.Error()}
+		})
+	}
+
+	var combo *engine.Combo
+	for _, model := range body.json.Models {
+		combo = cmp.Or(combo, g.Combos[model])
+	}
+	request, ambiguous := body.json.Request()
+	var continued engine.Response
+	if request != nil && request.Continues() != "" {
+		continued = x.findResponse(request.Continues())
+	}
+	switch {
+	case continued.Foreign:
+		x.refuse(noResponse)
+	case combo == nil:
+		return x.passOn(body.raw, x.modelNotFound)
+	case !x.client.mayUse(combo.ID):
+		x.refuse(x.modelNotFound())
+	case ambiguous != nil:
+		x.refuse(refusal{http.StatusBadRequest, ambiguous.Code, ambiguous.Message})
+	case headerSize(x.inbound.Request) > maxHeaders:
+		x.refuse(refusal{http.StatusRequestHeaderFieldsTooLarge, "request_too_large", "The request's headers and URL are larger than 32 KiB"})
+	default:
+		x.serveCombo(engine.Job{Combo: combo, Request: request, Continued: continued}, body.plain)
+	}
+	return nil
+}
+
+// maxHeaders is below the size at which a provider would drop the connection,
+// which would count against it.
+const maxHeaders = 32 << 10
+
+func headerSize(r *http.Request) int {
+	size := len(r.RequestURI)
+	for name, values := range r.Header {
+		for _, value := range values {
+			size += len(name) + len(value) + 32 // as HTTP/2 counts
+		}
+	}
+	return size
+}
+
+func (x *exchange) release() {
+	x.slot.Release()
+	x.buffered.Release()
+}
+
+func (x *exchange) findResponse(id string) engine.Response {
+	return x.gateway.Engine.FindResponse(x.inbound.Request.Context(), x.client.ID, id)
+}
+
+// offered returns the names of the combos that the client may use.
+func (x *exchange) offered() (names []string) {
+	for _, name := range x.gateway.Names {
+		if x.client.mayUse(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (x *exchange) modelNotFound() refusal {
+	return refusal{http.StatusNotFound, "model_not_found",
+		"The request's model is not served here. The combos are: " + strings.Join(x.offered(), ", ")}
+}
+
+// passOn gives the request to the next handler, if the client may reach that.
+func (x *exchange) passOn(body []byte, unhandled func() refusal) error {
+	x.slot.Release()
+	if r := x.inbound.Request; !x.client.limited() {
+		r.Body = &passedBody{rest: body, share: &x.buffered}
+		if err := x.inbound.Next.ServeHTTP(x.w, r); err != nil || !upstream.Unhandled(r) {
+			return err
+		}
+	}
+	x.refuse(unhandled())
+	return nil
+}

@@ -1,0 +1,152 @@
+// Package gateway is a request's way in and out: who may ask, reading the body,
+// and writing the answer or the failure.
+package gateway
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
+	"github.com/caddycombo/caddy-combo/module/internal/receipt"
+	"github.com/caddycombo/caddy-combo/module/internal/route"
+	"github.com/caddycombo/caddy-combo/module/internal/slot"
+	"github.com/caddycombo/caddy-combo/module/internal/telemetry"
+	"github.com/caddycombo/caddy-combo/module/internal/upstream"
+)
+
+// A Gateway serves one directive. It does not change once it serves.
+type Gateway struct {
+	Routes route.Table
+	Access Access
+	Bodies Bodies
+	Engine *engine.Engine
+
+	// Combos are by name, and Names in declared order.
+	Combos map[string]*engine.Combo
+	Names  []string
+	Loaded time.Time
+
+	// StatusPage, if set, is served to admins at the clean path StatusPath.
+	StatusPage http.Handler
+	StatusPath string
+
+	Logger   *zap.Logger
+	Receipts *receipt.Store
+	Metrics  *telemetry.Metrics
+}
+
+// Bodies bounds the reading of requests.
+type Bodies struct {
+	MaxSize int64
+	Timeout time.Duration
+
+	// Buffered counts the bodies in memory, up to MaxBuffered.
+	Buffered    *slot.Bytes
+	MaxBuffered int64
+}
+
+// ServeHTTP implements caddyhttp.MiddlewareHandler.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	x := &exchange{gateway: g, w: w, arrived: time.Now(), protocol: protocols.Likely(r.Header)}
+	x.inbound = upstream.Inbound{Request: r, Next: next, BasePath: g.Routes.Base}
+	defer x.inbound.Wait()
+	if intercept, ok := r.Context().Value(interceptKey{g}).(func(*upstream.Inbound)); ok {
+		intercept(&x.inbound)
+		return nil
+	}
+	if g.StatusPage != nil && route.Clean(r.URL.Path) == g.StatusPath {
+		g.serveStatusPage(w, r)
+		return nil
+	}
+
+	x.client = g.Access.identify(r)
+	e := g.Routes.Find(r.URL.Path)
+	if e == nil || e.Method != r.Method {
+		return x.serveOther()
+	}
+	if e.Operation != nil {
+		x.protocol = e.Operation.Protocol
+	}
+	switch {
+	case x.client == nil:
+		x.refuseUnread(noKey)
+	case e.Operation == nil:
+		x.listModels()
+	default:
+		return x.serveOperation(e.Operation)
+	}
+	return nil
+}
+
+type interceptKey struct{ gateway *Gateway }
+
+// Intercept returns a context whose request, made in this process, is handed to
+// use when it reaches the gateway. That is the only way to learn what comes next.
+func (g *Gateway) Intercept(ctx context.Context, use func(*upstream.Inbound)) context.Context {
+	return context.WithValue(ctx, interceptKey{g}, use)
+}
+
+func (g *Gateway) serveStatusPage(w http.ResponseWriter, r *http.Request) {
+	if !g.Access.isAdmin(r) {
+		w.Header().Set("WWW-Authenticate", `Basic realm="combos", charset="UTF-8"`)
+		http.Error(w, "This page needs an admin client key, as a bearer token or as the password.", http.StatusUnauthorized)
+		return
+	}
+	g.StatusPage.ServeHTTP(w, r)
+}
+
+// serveOther serves a request that is for none of the endpoints.
+func (x *exchange) serveOther() error {
+	r, g := x.inbound.Request, x.gateway
+	if g.Access.guards(r, g.Routes) {
+		if refused := x.mayPass(); refused != nil {
+			x.refuseUnread(*refused)
+			return nil
+		}
+	}
+	if err := x.inbound.Next.ServeHTTP(x.w, r); err != nil || !upstream.Unhandled(r) {
+		return err
+	}
+	if meant := g.Routes.Meant(r.Method, r.URL.Path); meant != nil {
+		x.refuseUnread(refusal{noEndpoint.status, noEndpoint.code,
+			noEndpoint.message + "; check the base URL. It is at " + strippedPrefix(r) + g.Routes.Base + meant.Path})
+	} else if g.Routes.Contains(r.URL.Path) {
+		x.refuseUnread(noEndpoint)
+	}
+	return nil
+}
+
+// mayPass returns why the client may not reach a guarded path behind the gateway.
+func (x *exchange) mayPass() *refusal {
+	if x.client == nil {
+		return &noKey
+	}
+	own := false
+	if id, exact := x.gateway.Routes.Response(x.inbound.Request.URL.Path); id != "" {
+		response := x.findResponse(id)
+		if response.Foreign {
+			return &noResponse
+		}
+		own = response.Own && exact
+	}
+	if x.client.limited() && !own {
+		return &noEndpoint
+	}
+	return nil
+}
+
+// strippedPrefix returns what handle_path or the like has taken off the path.
+func strippedPrefix(r *http.Request) string {
+	if original, ok := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request); ok {
+		if prefix, stripped := strings.CutSuffix(original.URL.Path, r.URL.Path); stripped {
+			return prefix
+		}
+	}
+	return ""
+}
