@@ -28,11 +28,11 @@ func workloads() []workload {
 
 // compareCPU prints the gateway's cost of each workload against the proxy's.
 func (b *bench) compareCPU() error {
-	fmt.Printf("\n%-38s %10s %10s %6s %13s %6s %8s\n", "CPU a request", "gateway", "proxy", "ratio", "middle half", "limit", "latency")
-	for _, w := range workloads() {
-		if !b.chosen.MatchString(w.name) {
-			continue
-		}
+	chosen := slices.DeleteFunc(workloads(), func(w workload) bool { return !b.chosen.MatchString(w.name) })
+	if len(chosen) > 0 {
+		fmt.Printf("\n%-38s %10s %10s %6s %13s %6s %8s\n", "CPU a request", "gateway", "proxy", "ratio", "middle half", "limit", "latency")
+	}
+	for _, w := range chosen {
 		var gateway, proxy, ratios, latencies []float64
 		for round := -1; round < *rounds; round++ { // the first only warms up
 			costs := make(map[*server]cost)

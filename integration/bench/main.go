@@ -8,7 +8,6 @@ package main
 import (
 	"flag"
 	"fmt"
-	"log"
 	"net/http/httptest"
 	"os"
 	"regexp"
@@ -38,7 +37,8 @@ func main() {
 	rig.Main()
 	flag.Parse()
 	if err := run(); err != nil {
-		log.Fatal(err)
+		fmt.Fprintln(os.Stderr, err) // Caddy has taken over package log
+		os.Exit(1)
 	}
 }
 
@@ -65,7 +65,7 @@ func run() (err error) {
 	defer b.proxy.Stop()
 
 	fmt.Printf("%s/%s, %d cores, %s, %d rounds\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), *rounds)
-	for _, part := range []func() error{b.compareCPU, b.compareMemory, b.showScaling, b.showSlowReader, b.showObserving} {
+	for _, part := range []func() error{b.compareCPU, b.compareMemory, b.showScaling, b.showSlowReader, b.showObserving, b.checkPeaks} {
 		if err := part(); err != nil {
 			return err
 		}

@@ -9,6 +9,10 @@ import (
 	"net/http"
 	"os"
 	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -86,6 +90,12 @@ func (s *server) admin(path string) ([]byte, error) {
 type usage struct {
 	CPU    time.Duration // user and system
 	Memory int64         // live heap and stacks; only after a collection
+
+	// Allocated is all of the heap that it ever took; only after a collection.
+	Allocated int64
+
+	// MostLive is the largest live heap since it was told to watch.
+	MostLive int64
 }
 
 func (s *server) usage(query string) (u usage, err error) {
@@ -99,6 +109,26 @@ func (s *server) usage(query string) (u usage, err error) {
 func (s *server) memory() (int64, error) {
 	u, err := s.usage("?collect")
 	return u.Memory, err
+}
+
+var mostLive atomic.Int64
+
+// watchLiveHeap has the collector run whenever about step bytes are allocated,
+// and keeps in mostLive the most that it finds alive, for the life of the process.
+func watchLiveHeap(step int64) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	note := func() {
+		metrics.Read(live)
+		mostLive.Store(max(mostLive.Load(), int64(live[0].Value.Uint64())))
+	}
+	note()
+	debug.SetGCPercent(int(max(1, 100*step/mostLive.Load())))
+	go func() {
+		for {
+			note()
+			runtime.Gosched()
+		}
+	}()
 }
 
 // usageAPI lets each server report its own usage, more finely than /proc does.
@@ -115,16 +145,21 @@ func (usageAPI) Routes() []caddy.AdminRoute {
 		var stats runtime.MemStats
 		if r.URL.Query().Has("collect") {
 			runtime.GC()
-			runtime.GC() // the second empties the pools
+			debug.FreeOSMemory() // a second collection, which empties the pools
 			runtime.ReadMemStats(&stats)
+		}
+		if step, err := strconv.ParseInt(r.URL.Query().Get("watch"), 10, 64); err == nil {
+			watchLiveHeap(step)
 		}
 		var used syscall.Rusage
 		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &used); err != nil {
 			return err
 		}
 		return json.NewEncoder(w).Encode(usage{
-			CPU:    time.Duration(used.Utime.Nano() + used.Stime.Nano()),
-			Memory: int64(stats.HeapAlloc + stats.StackInuse),
+			CPU:       time.Duration(used.Utime.Nano() + used.Stime.Nano()),
+			Memory:    int64(stats.HeapAlloc + stats.StackInuse),
+			Allocated: int64(stats.TotalAlloc),
+			MostLive:  mostLive.Load(),
 		})
 	})}}
 }

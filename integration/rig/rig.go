@@ -170,6 +170,9 @@ func Listens(address string) bool {
 	return err == nil && conn.Close() == nil
 }
 
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Stop ends the process and returns its standard error.
 func (p *Process) Stop() string {
 	_ = p.cmd.Process.Kill() // it may have exited already

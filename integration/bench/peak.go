@@ -1,0 +1,249 @@
+//go:build unix
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/caddycombo/caddy-combo/integration/script"
+)
+
+// What a request costs is measured twice, in a new process that a small request
+// of the same shape has warmed. Both figures must be within the bound.
+//
+// "Resident" is how far the kernel's peak of resident memory rises, under the
+// collector's default settings, so garbage counts for as long as it stays. That
+// wanders by megabytes, which would drown one small request. So as many are sent
+// as make up inFlight, the provider answers none until it has them all, and the
+// rise is divided among them.
+//
+// That spreads thin what a request needs only for an instant, unless it is of the
+// largest size. For the others, "alone" shows it: one request is sent, the
+// collector stops the world each time a quarter of its size has been allocated,
+// and the figure is the most that it was seen to find alive.
+//
+// "Allocated" is all that a request takes from the heap, which no peak exceeds.
+// It has no bound, since most of it may never be held at once.
+const (
+	inFlight = 40 << 20
+
+	passedBound, translatedBound = 3, 8
+
+	// A gateway that passes this multiple is stopped, to spare the machine.
+	runaway = 2 * translatedBound
+)
+
+var peakSizes = []struct {
+	name  string
+	bytes int
+}{{"400 KB", 400 << 10}, {"4 MB", 4 << 20}, {"40 MB", inFlight}}
+
+// A peakCase is a shape that goes from a client's protocol to a provider's.
+type peakCase struct {
+	shape
+	from, to script.Protocol
+}
+
+// checkPeaks prints the memory that large requests and events take, as multiples
+// of their size, and fails if any is past its bound.
+func (b *bench) checkPeaks() error {
+	var cases []peakCase
+	for _, s := range shapes {
+		for _, from := range script.Protocols {
+			for _, to := range script.Protocols {
+				cases = append(cases, peakCase{s, from, to})
+			}
+		}
+	}
+	heading := sync.OnceFunc(func() {
+		fmt.Printf("\n%-52s %8s %8s %6s %10s\n", "Memory, over the size", "resident", "alone", "bound", "allocated")
+	})
+	past := 0
+	for _, size := range peakSizes {
+		for _, c := range cases {
+			name := fmt.Sprintf("peak %s, %s, %s to %s", size.name, c.name, c.from, c.to)
+			if !b.chosen.MatchString(name) {
+				continue
+			}
+			heading()
+			p, err := b.measurePeak(c, size.bytes)
+			if err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			bound := float64(translatedBound)
+			if c.from == c.to {
+				bound = passedBound
+			}
+			if p.resident > bound || p.alone > bound {
+				past++
+				p.remarks = append(p.remarks, "PAST THE BOUND")
+			}
+			fmt.Printf("%-52s %8s %8s %5.0fx %10s  %s\n", name, times(p.resident), times(p.alone), bound, times(p.allocated), strings.Join(p.remarks, "; "))
+		}
+	}
+	if past > 0 {
+		return fmt.Errorf("%d cases took more memory than their bound", past)
+	}
+	return nil
+}
+
+func times(multiple float64) string {
+	if math.IsNaN(multiple) {
+		return "-"
+	}
+	return fmt.Sprintf("%.2fx", multiple)
+}
+
+// A peak is in multiples of the size, or NaN where it was not measured.
+type peak struct {
+	resident, alone, allocated float64
+	remarks                    []string
+}
+
+var errRunaway = errors.New("stopped there")
+
+func (b *bench) measurePeak(c peakCase, size int) (peak, error) {
+	p := peak{alone: math.NaN(), allocated: math.NaN()}
+	err := b.withWarmGateway(c, "", func(s *server, refused bool) (err error) {
+		if refused {
+			p.remarks = append(p.remarks, "refused")
+		}
+		p.resident, err = b.measureResident(s, c, size)
+		return err
+	})
+	if errors.Is(err, errRunaway) {
+		p.remarks = append(p.remarks, err.Error())
+		return p, nil
+	}
+	if err != nil || size == inFlight {
+		return p, err
+	}
+	// A concurrent cycle would count as alive all that is allocated while it runs.
+	err = b.withWarmGateway(c, "gcstoptheworld=2", func(s *server, _ bool) error {
+		before, err := s.usage(fmt.Sprint("?collect&watch=", size/4))
+		if err != nil {
+			return err
+		}
+		if _, err := b.sendTogether(s, c, size, 1); err != nil {
+			return err
+		}
+		after, err := s.usage("?collect")
+		p.alone = float64(after.MostLive-before.MostLive) / float64(size)
+		p.allocated = float64(after.Allocated-before.Allocated) / float64(size)
+		return err
+	})
+	return p, err
+}
+
+func (b *bench) withWarmGateway(c peakCase, godebug string, measure func(s *server, refused bool) error) error {
+	s, err := b.start(b.gatewaySite(""), "GODEBUG="+godebug)
+	if err != nil {
+		return err
+	}
+	defer s.Stop()
+	refused, err := b.sendTogether(s, c, 1<<10, 1)
+	if err != nil {
+		return err
+	}
+	return measure(s, refused)
+}
+
+func (b *bench) measureResident(s *server, c peakCase, size int) (multiple float64, err error) {
+	if _, err := s.usage("?collect"); err != nil {
+		return 0, err
+	}
+	base, err := s.resetPeak()
+	if err != nil {
+		return 0, err
+	}
+	requests := inFlight / size
+	sent := make(chan error, 1)
+	go func() {
+		_, err := b.sendTogether(s, c, size, requests)
+		sent <- err
+	}()
+	for ; ; time.Sleep(5 * time.Millisecond) {
+		over := len(sent) > 0
+		highest, err := s.peak()
+		if multiple = float64(highest-base) / float64(requests*size); multiple > runaway {
+			s.Stop()
+			<-sent
+			return multiple, errRunaway
+		}
+		if over || err != nil {
+			return multiple, errors.Join(err, <-sent)
+		}
+	}
+}
+
+// sendTogether has that many requests in the gateway at once, and checks their
+// answers. It reports whether they were refused, as an odd one may be.
+func (b *bench) sendTogether(s *server, c peakCase, size, requests int) (bool, error) {
+	// A request is accounted for when the provider has it, or it ends without that.
+	var accounted atomic.Int64
+	together := make(chan struct{})
+	account := func() {
+		if accounted.Add(1) == int64(requests) {
+			close(together)
+		}
+	}
+	reply, text := c.reply(c.to, size, together)
+	b.upstream.Set(func(*script.Hit) script.Reply {
+		account()
+		return reply
+	}, "up")
+
+	w := workload{protocol: c.from, request: c.request(c.from, c.to, size)}
+	var refused atomic.Bool
+	var clients errgroup.Group
+	for i := range requests {
+		clients.Go(func() error {
+			defer account()
+			response, err := s.post(w, i)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = response.Body.Close() }()
+			body, err := io.ReadAll(response.Body)
+			if c.odd && c.from != c.to && response.StatusCode == http.StatusBadRequest {
+				refused.Store(true)
+			} else if read := c.from.Read(true, string(body)); err != nil || read.Text != text || !read.Ended || read.Errors != nil {
+				return fmt.Errorf("wrong answer (%v): %d %.300s", err, response.StatusCode, body)
+			}
+			return nil
+		})
+	}
+	err := clients.Wait()
+	return refused.Load(), err
+}
+
+// resetPeak makes Linux forget the peak of resident memory, and returns the level.
+func (s *server) resetPeak() (int64, error) {
+	if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", s.PID()), []byte("5"), 0); err != nil {
+		return 0, err
+	}
+	return s.peak()
+}
+
+// peak returns the most memory that has been resident.
+func (s *server) peak() (int64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
+	if err != nil {
+		return 0, err
+	}
+	_, field, _ := strings.Cut(string(status), "VmHWM:")
+	var kilobytes int64
+	_, err = fmt.Sscan(field, &kilobytes)
+	return kilobytes << 10, err
+}
