@@ -14,8 +14,7 @@ import (
 	"github.com/caddycombo/caddy-combo/integration/script"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
-	"github.com/caddycombo/caddy-combo/module/internal/protocol"
-	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 )
 
 func trio(strategy string) string { return "combo combo a/m b/m c/m {; strategy " + strategy + "; }" }
@@ -218,8 +217,7 @@ func BenchmarkOrder100(b *testing.B) {
 		fmt.Fprintf(&facts, "; model m%d {; price %d 1; context_window %d; }", i, random.IntN(100), 1000+random.IntN(1000))
 		fmt.Fprintf(&targets, " a/m%d", i)
 	}
-	body, _ := rawjson.Parse([]byte(chat.Request("combo", false, "the question")))
-	request := protocol.NewRequest(protocol.Chat, body)
+	request := protocols.NewRequest(protocols.Named("chat"), chat.Request("combo", false, "the question"))
 	for _, name := range strings.Fields("round_robin random weighted strict_random least_used p2c cost_optimized context_optimized lkgp headroom reset_window auto") {
 		b.Run(name, func(b *testing.B) {
 			w := harness.NewMemory(b, "provider a {"+facts.String()+"; }; combo combo"+targets.String()+" {; strategy "+name+"; }")

@@ -58,7 +58,11 @@ func (x *execution) sessionID(c *Combo) health.ID {
 	if name := cmp.Or(upstream.Session(x.job.Inbound.Request.Header), r.CacheKey()); name != "" {
 		return x.job.Key.Sub("session", c.ID, name)
 	}
-	return x.job.Key.Sub(append([]string{"opening", c.ID}, r.Opening()...)...)
+	return x.job.Key.SubSeq(func(yield func(string) bool) {
+		if yield("opening") && yield(c.ID) {
+			r.Opening()(yield)
+		}
+	})
 }
 
 func (x *execution) lookUp(ctx context.Context, pins health.Pins, id health.ID) health.Pin {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/content"
@@ -59,6 +60,7 @@ type Reply struct {
 	stream        *stream
 	usage         protocol.Usage
 	id            string
+	accepted      []string // finish reasons
 }
 
 // Run sends a request and reads the reply as far as its verdict.
@@ -82,7 +84,10 @@ func (r *Reply) run(spec Spec, send func(context.Context) (*http.Response, error
 	}
 	response, err := send(r.watchdog.ctx)
 	if err != nil {
-		return r.watchdog.blame(failure.New(failure.ConnectFailed, err.Error()))
+		if e, ok := errors.AsType[*url.Error](err); ok {
+			err = e.Err // the URL may hold the client's query
+		}
+		return r.watchdog.explain(failure.New(failure.ConnectFailed, err.Error()))
 	}
 	r.Status, r.Header, r.body = response.StatusCode, response.Header, response.Body
 
@@ -105,7 +110,7 @@ func (r *Reply) run(spec Spec, send func(context.Context) (*http.Response, error
 	body, err := r.decode()
 	switch {
 	case err != nil:
-		return r.watchdog.blame(failure.New(failure.InvalidResponse, "the reply cannot be decompressed: "+err.Error()))
+		return r.watchdog.explain(failure.New(failure.InvalidResponse, "the reply cannot be decompressed: "+err.Error()))
 	case spec.Request.Stream:
 		r.stream = newStream(spec, r.Header, body, r.watchdog)
 		return r.stream.hold(spec, deadline)
@@ -132,13 +137,9 @@ func (w *watchdog) broken(err error) *failure.Failure {
 	case sse.ErrTooLarge, content.ErrTooLarge:
 		return failure.New(failure.InvalidResponse, "a reply or an event is larger than 64 MiB")
 	case io.EOF:
-		return w.blame(failure.MissingTerminalEvent.Failure())
+		return w.explain(failure.MissingTerminalEvent.Failure())
 	}
-	return w.blame(failure.AdapterEOF.Failure())
-}
-
-func emptyOutput() *failure.Failure {
-	return failure.New(failure.EmptyOutput, "the upstream ended its reply without any output")
+	return w.explain(failure.AdapterEOF.Failure())
 }
 
 func invalid(note string) *failure.Failure { return failure.New(failure.InvalidResponse, note) }
@@ -158,7 +159,8 @@ func (r *Reply) Usage() protocol.Usage { return r.usage }
 func (r *Reply) Close() {
 	r.watchdog.close()
 	if r.stream != nil {
-		r.usage, r.id = r.stream.close(), r.stream.progress.ID
+		r.stream.close()
+		r.usage, r.id = r.stream.progress.Usage, r.stream.progress.ID
 	}
 	for _, body := range [...]io.Closer{r.decoded, r.body} {
 		if body != nil {

@@ -18,7 +18,8 @@ import (
 	"github.com/caddycombo/caddy-combo/internal/property"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
-	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
+	"github.com/caddycombo/caddy-combo/module/internal/translate"
 )
 
 const (
@@ -40,16 +41,29 @@ type outcome struct {
 }
 
 func run(p script.Protocol, stream bool, header http.Header, body io.Reader, fields ...string) *Reply {
-	object, _ := rawjson.Parse([]byte(p.Request("m", stream, "q", fields...)))
-	request := protocol.NewRequest(protocol.Named(string(p)), object)
-	spec := Spec{Request: request, Upstream: request.Protocol, Stall: time.Hour, Thinking: func(bool) {}}
+	return runSpec(newSpec(p, p, stream, fields...), header, body)
+}
+
+func newSpec(client, upstream script.Protocol, stream bool, fields ...string) Spec {
+	request := protocols.NewRequest(protocols.Named(string(client)), client.Request("m", stream, "q", fields...))
+	prepared, err := translate.Prepare(request, translate.Target{Protocols: []protocol.Protocol{protocols.Named(string(upstream))}})
+	if err != nil {
+		panic(err)
+	}
+	return Spec{Request: request, Upstream: prepared.Protocol, Exchange: prepared.Exchange, Stall: time.Hour, Thinking: func(bool) {}}
+}
+
+func runSpec(spec Spec, header http.Header, body io.Reader) *Reply {
 	return Run(context.Background(), spec, func(context.Context) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(body), ContentLength: -1}, nil
 	})
 }
 
-func attempt(p script.Protocol, stream bool, header http.Header, body io.Reader, fields ...string) (o outcome) {
-	reply := run(p, stream, header, body, fields...)
+func attempt(p script.Protocol, stream bool, header http.Header, body io.Reader, fields ...string) outcome {
+	return finish(run(p, stream, header, body, fields...))
+}
+
+func finish(reply *Reply) (o outcome) {
 	var client recorder
 	if reply.Failure != nil {
 		o.failed = reply.Failure.Reason
@@ -59,14 +73,6 @@ func attempt(p script.Protocol, stream bool, header http.Header, body io.Reader,
 	reply.Close()
 	o.sent, o.usage = client.String(), reply.Usage()
 	return o
-}
-
-func incomplete(details string) string {
-	return script.Event("response.incomplete", `"response":`+script.Response("incomplete", "", `"incomplete_details":`+details))
-}
-
-func stop(reason string) string {
-	return script.Event("message_delta", `"delta":{"stop_reason":"`+reason+`"}`) + script.Event("message_stop")
 }
 
 // streams are replies after the protocol's preamble. With no reason, one is an answer.
@@ -84,7 +90,6 @@ var streams = []struct {
 	{chat, script.Chunk(`{"content":[{"type":"thinking","thinking":[{"text":"hm"}]}]}`, "null") + script.Done, "", nil},
 	{chat, script.Chunk(`{"refusal":"no"}`, `"stop"`), "", nil},
 	{chat, script.Chunk(`{}`, `"content_filter"`), "", nil},
-	{chat, chat.Text("hi") + "data: not json\n\n" + script.Done, "", nil},
 	{chat, chat.Ending(""), "", []string{afterTool}},
 	{chat, chat.Ending(""), failure.EmptyOutput, nil},
 	{chat, script.Chunk(`{"content":null,"tool_calls":[],"reasoning":""}`, "null") + script.Done, failure.EmptyOutput, nil},
@@ -103,21 +108,21 @@ var streams = []struct {
 
 	{responses, responses.Text("hi") + responses.Ending("hi"), "", nil},
 	{responses, responses.Ending("only in the end") + script.Done, "", nil},
-	{responses, incomplete(`{"reason":"max_output_tokens"}`), "", nil},
+	{responses, script.Incomplete("max_output_tokens"), "", nil},
 	{responses, script.Event("response.output_item.added", `"item":{"type":"web_search_call"}`) + responses.Ending(""), "", nil},
 	{responses, responses.Thinking() + script.Event("codex.rate_limits") + script.Event("keepalive") + responses.Text("") +
 		script.Event("response.output_text.done", `"text":""`) + responses.Ending(""), failure.EmptyOutput, nil},
-	{responses, incomplete(`{"reason":"adapter_eof"}`), "adapter_eof", nil},
-	{responses, incomplete("null"), "missing_terminal_event", nil},
+	{responses, script.Incomplete("adapter_eof"), "adapter_eof", nil},
+	{responses, script.Incomplete(""), "missing_terminal_event", nil},
 	{responses, script.Done, "missing_terminal_event", nil},
 	{responses, script.Event("error", `"code":"context_length_exceeded"`), failure.ContextOverflow, nil},
 	{responses, script.Event("response.error"), failure.UpstreamError, nil},
 	{responses, chat.Text("another protocol"), failure.InvalidResponse, nil},
 
 	{messages, messages.Text("hi") + messages.Ending("hi"), "", nil},
-	{messages, stop("max_tokens"), "", nil},
-	{messages, script.Event("content_block_start", `"content_block":{"type":"redacted_thinking"}`) + stop("end_turn"), "", nil},
-	{messages, script.Event("vendor_event") + stop("end_turn"), "", nil},
+	{messages, script.MessageEnd("max_tokens"), "", nil},
+	{messages, script.Event("content_block_start", `"content_block":{"type":"redacted_thinking"}`) + script.MessageEnd("end_turn"), "", nil},
+	{messages, script.Event("vendor_event") + script.MessageEnd("end_turn"), "", nil},
 	{messages, messages.Thinking() + messages.Text("") + messages.Ending(""), failure.EmptyOutput, nil},
 	{messages, "event: error\ndata: overloaded\n\n", failure.UpstreamError, nil},
 }
@@ -195,6 +200,10 @@ func TestErrorsAfterOutput(t *testing.T) {
 		{chat, "", script.Data(`{"message":"x","code":"flat"}`) + script.Done, `"code":"flat"`, nil},
 		{chat, script.Chunk("{}", `"stop"`), "", `"code":"missing_terminal_event"`, []string{`"n":2`}},
 		{chat, "", script.Chunk("{}", `"insufficient_system_resource"`) + script.Done, `"code":"upstream_error"`, nil},
+		{chat, "", "data: not json\n\n" + script.Done, `"code":"invalid_response"`, nil},
+		{chat, "", strings.Replace(chat.Text("b"), `"b"`, `"\b\x"`, 1) + script.Done, `"code":"invalid_response"`, nil},
+		{chat, "", script.Finish("odd") + script.Done, `\"odd\" is not known; if it means finished, name it in the provider's accept_finish`, nil},
+		{messages, script.BlockStop(0), script.Event("message_stop"), `"code":"missing_terminal_event"`, nil},
 		{chat, second, "", `"code":"missing_terminal_event"`, []string{`"n":2`}},
 		{messages, "", messages.Failure("", "Overloaded"), "event: error\n" +
 			script.Data(`{"type":"error","error":{"type":"overloaded_error","message":"Overloaded: upstream_error","code":"upstream_error"}}`), nil},
@@ -288,8 +297,8 @@ func TestUsageIsReadInEveryForm(t *testing.T) {
 			}
 		}
 	}
-	cached := `{"content":[{"type":"tool_use"}],"usage":{"input_tokens":1,"cache_read_input_tokens":20,"cache_creation_input_tokens":300}}`
-	if got := attempt(messages, false, nil, strings.NewReader(cached)); got.usage != (protocol.Usage{Input: 321, Cached: 20}) {
+	cached := `{"content":[{"type":"tool_use","name":"f"}],"usage":{"input_tokens":1,"cache_read_input_tokens":20,"cache_creation_input_tokens":300}}`
+	if got := attempt(messages, false, nil, strings.NewReader(cached)); got.usage != (protocol.Usage{Input: 321, Cached: 20, CacheWrite: 300}) {
 		t.Errorf("cached: got %+v", got.usage)
 	}
 }
@@ -317,18 +326,21 @@ type sink struct{}
 func (sink) Send([]byte, bool) error { return nil }
 func (sink) Ending()                 {}
 
-// BenchmarkRelay inspects 200 events, with no network to hide the cost.
+// BenchmarkRelay relays 200 events, with no network to hide the cost.
 func BenchmarkRelay(b *testing.B) {
-	for _, p := range script.Protocols {
-		body := p.Answer(true, strings.Repeat("token ", 200)).Body()
-		b.Run(string(p), func(b *testing.B) {
-			for b.Loop() {
-				reply := run(p, true, nil, strings.NewReader(body))
-				if reply.Failure != nil || reply.Relay(sink{}, failure.Redactor{}) != nil {
-					b.Fatal("it failed")
+	for _, upstream := range script.Protocols {
+		body := upstream.Answer(true, strings.Repeat("token ", 200)).Body()
+		for _, client := range script.Protocols {
+			spec := newSpec(client, upstream, true)
+			b.Run(string(upstream+" to "+client), func(b *testing.B) {
+				for b.Loop() {
+					reply := runSpec(spec, nil, strings.NewReader(body))
+					if reply.Failure != nil || reply.Relay(sink{}, failure.Redactor{}) != nil {
+						b.Fatal("it failed")
+					}
+					reply.Close()
 				}
-				reply.Close()
-			}
-		})
+			})
+		}
 	}
 }

@@ -2,14 +2,21 @@ package preflight
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 )
 
-// lingerTime is how long a stream is relayed after its last event, in case the
-// upstream keeps the connection open.
-const lingerTime = time.Second
+const (
+	// lingerTime is how long a stream is read after its answer has ended, for the
+	// usage and in case the upstream keeps the connection open.
+	lingerTime = 900 * time.Millisecond
+
+	// keepAliveEvery is the longest that a client hears nothing while the
+	// upstream sends things that have no translation.
+	keepAliveEvery = 5 * time.Second
+)
 
 // A Client is where an answer goes.
 type Client interface {
@@ -35,62 +42,96 @@ func (r *Reply) Relay(client Client, redact failure.Redactor) *failure.Failure {
 }
 
 func (s *stream) relay(client Client, redact failure.Redactor) *failure.Failure {
-	var lingerUntil time.Time
+	p := s.progress
+	p.Start("")
+	var spoke, deadline time.Time
+	outputs, ended, delivered := -1, false, false
 	for {
-		delivered := !lingerUntil.IsZero()
 		f := s.advance()
-		over, events := f != nil || s.err != nil, s.events.Take()
+		over := f != nil || s.err != nil
 		if f != nil && !f.CalledOff() {
 			said := redact.Detail(f.Upstream)
-			message := cmp.Or(said.Message, f.Note, "the upstream reported an error")
-			events = append(events, s.progress.BreakOff(cmp.Or(said.Code, string(f.Reason)), message)...)
+			message := strings.ToValidUTF8(cmp.Or(said.Message, redact.Text(f.Note), "the upstream reported an error"), "?")
+			s.client.BreakOff(&s.out, p, cmp.Or(said.Code, string(f.Reason)), message)
 		}
 		if over {
 			s.watchdog.close() // before the slot goes to another
 		}
-		if !delivered && (over || s.progress.Closed) {
+		if !delivered && (over || p.Closed) {
 			client.Ending()
-			lingerUntil = time.Now().Add(lingerTime)
 		}
-		if len(events) > 0 && client.Send(events, over) != nil && !delivered {
+		sent, err := s.send(client, over, p.Keeps() && !over && !spoke.IsZero() && time.Since(spoke) >= keepAliveEvery)
+		if err != nil && !delivered {
 			return cmp.Or(f, failure.New(failure.Cancelled, ""))
 		}
-		if over {
+		if delivered = p.Closed; over {
 			return f
 		}
 
-		silence := s.stall
-		if s.progress.Closed {
-			if silence = time.Until(lingerUntil); silence <= 0 {
-				return nil
+		// The clocks start after sending, as a slow client is not the upstream's fault.
+		now := time.Now()
+		if sent || spoke.IsZero() {
+			spoke = now
+		}
+		switch {
+		case p.Ended && !ended:
+			deadline = now.Add(lingerTime)
+		case !p.Ended && (ended || p.Outputs != outputs):
+			deadline = now.Add(s.outputTime)
+		}
+		outputs, ended = p.Outputs, p.Ended
+		s.fillWithin(min(s.stall, deadline.Sub(now)))
+	}
+}
+
+// send sends the events that have passed, and reports whether there were any.
+func (s *stream) send(client Client, last, keepAlive bool) (sent bool, err error) {
+	piece := s.events.Take()
+	if s.progress.Keeps() {
+		piece = nil
+	}
+	own := s.out.Pieces()
+	defer clear(own) // they may be large
+	for _, next := range own {
+		if len(piece) > 0 && len(next) > 0 {
+			if err := client.Send(piece, false); err != nil {
+				return true, err
 			}
 		}
-		s.fillWithin(silence, s.upstreamMood())
+		if len(next) > 0 {
+			piece = next
+		}
 	}
+	if len(piece) == 0 && keepAlive {
+		piece = []byte(": keep-alive\n\n")
+	}
+	if len(piece) == 0 {
+		return false, nil
+	}
+	return true, client.Send(piece, last)
 }
 
 // advance passes the buffered events as fit to send, up to one that fails.
 func (s *stream) advance() *failure.Failure {
-	p := &s.progress
+	p := s.progress
 	for event, ok := s.next(); ok; event, ok = s.next() {
 		closed := p.Closed
-		p.Observe(event)
-		f := p.Failure
-		if f == nil && s.endedEmpty() { // it was committed without output
-			f = emptyOutput()
-		}
-		if f == nil {
+		if p.Observe(event); p.Failure == nil {
 			continue
 		}
 		s.events.Drop(event)
 		if closed { // the answer is whole, whatever follows it
-			s.err = f
+			s.err = p.Failure
 			return nil
 		}
-		return f
+		return p.Failure
 	}
-	if s.err == nil || p.Ended {
+	switch {
+	case s.err == nil:
 		return nil
+	case !p.Ended:
+		return s.watchdog.broken(s.err)
 	}
-	return s.watchdog.broken(s.err)
+	p.Close()
+	return p.Failure
 }

@@ -25,17 +25,12 @@ func newWatchdog(ctx context.Context) *watchdog {
 
 // arm cancels the exchange as stalled after d, unless armed again or disarmed.
 func (w *watchdog) arm(d time.Duration) {
-	switch {
-	case d <= 0: // a flood of keep-alives could outrun a timer
-		w.bite()
-	case w.timer == nil:
-		w.timer = time.AfterFunc(d, w.bite)
-	default:
+	if w.timer == nil {
+		w.timer = time.AfterFunc(d, func() { w.cancel(failure.UpstreamStallTimeout.Failure()) })
+	} else {
 		w.timer.Reset(d)
 	}
 }
-
-func (w *watchdog) bite() { w.cancel(failure.UpstreamStallTimeout.Failure()) }
 
 func (w *watchdog) disarm() {
 	if w.timer != nil {
@@ -48,8 +43,8 @@ func (w *watchdog) close() {
 	w.cancel(nil)
 }
 
-// blame returns f, unless it was our own cancelling that caused it.
-func (w *watchdog) blame(f *failure.Failure) *failure.Failure {
+// explain returns f, unless it was our own cancelling that caused it.
+func (w *watchdog) explain(f *failure.Failure) *failure.Failure {
 	if w.ctx.Err() == nil {
 		return f
 	}
@@ -67,14 +62,14 @@ func Interrupted(ctx context.Context) *failure.Failure {
 	return failure.New(failure.Cancelled, "")
 }
 
-// watchedReader allows each read a limited silence.
-type watchedReader struct {
+// timedReader allows each read a limited silence.
+type timedReader struct {
 	io.Reader
 	watchdog *watchdog
 	silence  time.Duration
 }
 
-func (r watchedReader) Read(p []byte) (int, error) {
+func (r timedReader) Read(p []byte) (int, error) {
 	r.watchdog.arm(r.silence)
 	return r.Reader.Read(p)
 }

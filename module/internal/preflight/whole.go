@@ -2,66 +2,59 @@ package preflight
 
 import (
 	"io"
+	"net/http"
 	"strings"
 
 	"github.com/caddycombo/caddy-combo/module/internal/content"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 	"github.com/caddycombo/caddy-combo/module/internal/sse"
 )
 
-// readWhole reads a reply that is not streamed and puts it through the gate.
+// readWhole reads a reply that is not streamed, and judges it.
 func (r *Reply) readWhole(spec Spec, from io.Reader, announced int64) *failure.Failure {
-	body, err := content.Read(watchedReader{from, r.watchdog, spec.Stall}, announced, sse.MaxEvent)
+	body, err := content.Read(timedReader{from, r.watchdog, spec.Stall}, announced, sse.MaxEvent)
 	if err != nil {
 		return r.watchdog.broken(err)
 	}
-	if spec.Request.Operation != nil && !spec.Request.Operation.Generates {
-		if r.Body = body; !rawjson.Valid(body) {
-			return invalid("the reply is not JSON")
+	r.Body, r.accepted = body, spec.AcceptFinish
+	if op := spec.Request.Operation; !op.Generates {
+		switch {
+		case protocol.IsError(new(rawjson.ValueOf(body).Members())):
+			return failure.Classify(http.StatusOK, r.Header, body)
+		case !op.Accepts(spec.Request, body):
+			return invalid("the reply is not one of " + op.Name)
 		}
 		return nil
 	}
 
-	shown, f := r.observeWhole(spec.Upstream, spec.Request, body)
-	r.usage = shown.Usage
-	if f == nil && spec.Exchange != nil {
-		if body, err = spec.Exchange.Whole(rawjson.TrimBOM(body)); err != nil {
-			return invalid(err.Error())
-		}
-		shown, f = r.observeWhole(spec.Request.Protocol, spec.Request, body)
+	p := protocol.NewProgress(spec.Upstream, spec.Request, r.Header, spec.AcceptFinish)
+	if spec.Exchange != nil {
+		r.Body = spec.Exchange.Whole(p, body)
+	} else {
+		p.ObserveWhole(body)
 	}
-	if f != nil {
-		return f
+	if r.usage, r.id = p.Usage, p.ID; p.Failure != nil || !spec.ForText {
+		return p.Failure
 	}
 
-	r.Body, r.id = body, shown.ID
+	// What would have done for a client may not do for another model.
+	var f *failure.Failure
 	switch {
-	case !shown.Output && !shown.Stopped && !spec.Request.FollowsToolResult():
-		return emptyOutput()
-	case spec.ForText && strings.TrimSpace(r.Text(spec.Request.Protocol)) == "":
+	case p.Ending == protocol.Filtered:
+		f = failure.New(failure.ContentPolicy, "the answer was filtered")
+	case p.Ending.IsCut() && !spec.Request.IsProbe():
+		f = failure.New(failure.CutShort, "the answer was cut by the token limit")
+	case strings.TrimSpace(r.Text(spec.Request.Protocol)) == "":
 		f = failure.New(failure.EmptyOutput, "the answer has no text to pass on")
-		f.Excused = true // it would have done for a client
+		f.Excused = true
 	}
 	return f
 }
 
-func (r *Reply) observeWhole(p protocol.Protocol, request *protocol.Request, body []byte) (protocol.Progress, *failure.Failure) {
-	shown := protocol.Watch(p, request, r.Header)
-	shown.ObserveWhole(request, body)
-	switch {
-	case shown.Failure != nil:
-		return shown, shown.Failure
-	case shown.Garbled:
-		return shown, invalid("the reply is not a JSON reply of the " + p.Name() + " protocol")
-	case !shown.Ended:
-		return shown, failure.MissingTerminalEvent.Failure()
-	}
-	return shown, nil
-}
-
 // Text returns the text of a whole answer in that protocol.
 func (r *Reply) Text(p protocol.Protocol) string {
-	return p.Text(rawjson.View(rawjson.TrimBOM(r.Body)))
+	return protocol.ReadAnswer(p, r.Body, r.accepted).WriteJoined(new(rawjson.Writer), "", ir.TextBlock).Value().Str()
 }

@@ -2,9 +2,6 @@ package protocol
 
 import (
 	"errors"
-	"net/http"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
@@ -18,6 +15,12 @@ type Operation struct {
 	Path string
 
 	Protocol Protocol
+
+	// Form reads a request's body as its top-level fields.
+	Form func(body []byte) (rawjson.Object, error)
+
+	// Accepts reports whether a reply is good, where no model writes it.
+	Accepts func(r *Request, reply []byte) bool
 
 	// Generates is whether a model writes the reply. Only then may a request be
 	// streamed, translated, too long for a model, or run through a pipeline or
@@ -34,10 +37,16 @@ type Operation struct {
 	Keys []string
 }
 
+// JSON is the Form of a body that is a JSON object.
+func JSON(body []byte) (rawjson.Object, error) { return rawjson.Parse(rawjson.TrimBOM(body)) }
+
 // A Body is a client's request before it is known to be for a combo.
 type Body struct {
 	// Models has the model by every reading: a key may repeat, or differ in case.
 	Models []string
+
+	// Continues has the id of the stored response that it continues, likewise.
+	Continues []string
 
 	operation *Operation
 	object    rawjson.Object
@@ -45,14 +54,19 @@ type Body struct {
 
 // Read checks a request's body, to which the result refers.
 func (op *Operation) Read(body []byte) (Body, error) {
-	object, err := rawjson.Parse(rawjson.TrimBOM(body))
+	object, err := op.Form(body)
 	b := Body{operation: op, object: object}
+	for _, id := range object.Lookalikes(continuesKey) {
+		if id.Text() != "" {
+			b.Continues = append(b.Continues, id.Str())
+		}
+	}
 	models := object.Lookalikes("model")
 	if len(models) == 1 && object.Raw("model") == nil { // in another case only, so it names none
 		return b, err
 	}
 	for _, model := range models {
-		b.Models = append(b.Models, model.Str)
+		b.Models = append(b.Models, model.Str())
 	}
 	return b, err
 }
@@ -65,12 +79,12 @@ func (b Body) Request() (*Request, *Error) {
 		return nil, &Error{Code: "duplicate_model", Message: `The request has more than one top-level "model" key`}
 	case len(b.object.Lookalikes("stream")) > 1:
 		return nil, &Error{Code: "duplicate_stream", Message: `The request has more than one top-level "stream" key`}
-	case !stream.IsBool() && stream.Type != gjson.Null:
+	case len(b.object.Lookalikes(continuesKey)) > 1:
+		return nil, &Error{Code: "duplicate_key", Message: `The request has more than one top-level "` + continuesKey + `" key`}
+	case stream != "" && stream != "true" && stream != "false":
 		return nil, &Error{Code: "invalid_type", Message: `The request's "stream" must be true or false`}
 	}
-	r := NewRequest(b.operation.Protocol, b.object)
-	r.Operation, r.Stream = b.operation, r.Stream && b.operation.Generates
-	return r, nil
+	return newRequest(b.operation, b.object), nil
 }
 
 // MustRequest returns the request with a body that is known to be good.
@@ -82,22 +96,3 @@ func MustRequest(op *Operation, body string) *Request {
 	}
 	return r
 }
-
-// Continues returns the id of the stored response that the request continues.
-func (r *Request) Continues() string { return r.Body.Get("previous_response_id").Str }
-
-// Stored reports whether the provider may keep the response, to be continued.
-func (r *Request) Stored() bool { return r.Body.Get("store").Type != gjson.False }
-
-// CacheKey returns the client's name for the conversation, if it gave one.
-func (r *Request) CacheKey() string { return r.Body.Get("prompt_cache_key").Str }
-
-// MayEncryptReasoning reports whether a later request of the session may carry
-// encrypted reasoning.
-func (r *Request) MayEncryptReasoning() bool { return r.Protocol == Responses }
-
-// anthropicVersion is the version of Messages that translation writes.
-const anthropicVersion = "2023-06-01"
-
-func (openAI) Declare(http.Header)          {}
-func (messages) Declare(header http.Header) { header.Set("Anthropic-Version", anthropicVersion) }

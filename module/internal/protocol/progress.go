@@ -4,178 +4,251 @@ import (
 	"bytes"
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 	"github.com/caddycombo/caddy-combo/module/internal/sse"
 )
 
-// Usage counts tokens the same way for every protocol: Input includes Cached,
-// and Output includes Reasoning.
-type Usage struct {
-	Input     int64 `json:"input_tokens"`
-	Output    int64 `json:"output_tokens"`
-	Cached    int64 `json:"cached_tokens"`
-	Reasoning int64 `json:"reasoning_tokens"`
-}
-
-// Plus returns the sum of two usages.
-func (u Usage) Plus(v Usage) Usage {
-	return Usage{u.Input + v.Input, u.Output + v.Output, u.Cached + v.Cached, u.Reasoning + v.Reasoning}
-}
-
-// count reads a number of tokens, keeping an absurd one from upsetting sums.
-func count(n gjson.Result) int64 { return int64(min(max(n.Num, 0), 1<<40)) }
-
-// semanticStops explain why an answer has no output. Gateways mix the words of
-// Chat and Messages, so each takes the other's.
-var semanticStops = []string{"length", "model_length", "max_tokens", "content_filter", "refusal"}
-
-// Progress is what a reply has shown so far.
+// Progress is what a reply has shown so far, and the verdict on it.
 type Progress struct {
-	Output   bool // something that the client can use
+	ir.Answer
+
+	Usage    Usage
+	Ending   Ending
 	Thinking bool // a reasoning item or thinking block is open
-	Stopped  bool // a semantic stop, which is an answer even without output
 	Ended    bool // a proper end: nothing of the answer is missing
 	Closed   bool // the event after which a client stops reading
-	Garbled  bool // the latest event's data was not a JSON event
 
-	// Failure is the upstream's own report that the reply failed.
+	// Failure is why the reply is no answer.
 	Failure *failure.Failure
 
-	Usage Usage
+	// ID and Sequence are the reply's id and the number of its next event, as
+	// the client knows them, where its protocol has a use for them.
+	ID       string
+	Sequence int64
 
-	// ID is the id of a Responses reply.
-	ID string
+	// Choices is how many answers the request asked for.
+	Choices int
 
-	protocol Protocol
+	upstream Protocol
+	decoder  Decoder
 	header   http.Header // the reply's, for retry hints
+	accepted []string
 
-	choices       int    // Chat: how many the request asked for
-	finished      uint64 // Chat: a bit for each choice
-	sequence      int64  // Responses: the number of the next event
-	uncachedInput int64  // Messages reports its input in parts
-	cacheWrites   int64
+	request     *Request // until Release
+	afterResult bool     // stands in for it
+
+	delta delta
 }
 
-// Watch returns the Progress of a reply to r that has these headers.
-func Watch(p Protocol, r *Request, header http.Header) Progress {
-	return Progress{protocol: p, header: header, choices: int(min(max(r.Body.Get("n").Int(), 1), 64))}
+// A delta is the latest event, if it did nothing but add to a block.
+type delta struct {
+	block   *ir.Block
+	key     string
+	name    []byte
+	pattern rawjson.Pattern
 }
 
-// ObserveWhole notes what a whole reply to r shows.
-func (p *Progress) ObserveWhole(r *Request, body []byte) {
-	body = rawjson.TrimBOM(body)
-	if !rawjson.Valid(body) {
-		p.Garbled = true
+// NewProgress returns the Progress of an upstream's reply to r, which has these
+// headers. Accepted lists the further reasons that mean finished.
+func NewProgress(upstream Protocol, r *Request, header http.Header, accepted []string) *Progress {
+	p := &Progress{upstream: upstream, header: header, accepted: accepted, request: r, Choices: int(min(r.Body.Get("n").Count(), 1<<30))}
+	p.decoder = upstream.NewDecoder(p)
+	return p
+}
+
+// Release lets go of the request.
+func (p *Progress) Release() {
+	if p.request != nil {
+		p.afterResult, p.request = p.IsEmpty() && p.request.FollowsToolResult(), nil
+	}
+}
+
+// ObserveWhole reads a whole reply.
+func (p *Progress) ObserveWhole(body []byte) {
+	if body = rawjson.TrimBOM(body); !rawjson.Valid(body) {
+		p.Garbled()
 		return
 	}
-	p.protocol.observeWhole(p, r, rawjson.View(body))
+	p.Expect(len(body))
+	p.decoder.Whole(p.request, rawjson.ValueOf(body).Members())
+	if !p.Ended {
+		p.Reject(failure.MissingTerminalEvent.Failure())
+	}
+	p.Close()
 }
 
-// Observe notes what an event shows. Once there is output, most events are
-// only more of it, and those are not parsed.
+// Observe reads an event of a stream. Most are the one before with other text,
+// and those are not parsed.
 func (p *Progress) Observe(event sse.Event) {
-	if p.Output && p.protocol.skim(p, event) {
-		p.Garbled = false
+	if values, fits := p.delta.pattern.Fits(event.Data); fits && bytes.Equal(event.Name, p.delta.name) {
+		p.Write(p.delta.block, values[0].Text())
+		p.count(values[1])
+		p.judge()
 		return
 	}
-	p.Inspect(event)
-}
-
-// ObserveStrictly is Observe for a caller that needs to know Garbled.
-func (p *Progress) ObserveStrictly(event sse.Event) {
-	if rawjson.Valid(event.Data) {
-		p.Observe(event)
+	p.delta.block = nil
+	counter, isData := p.inspect(event)
+	if p.judge(); isData && p.Failure == nil {
+		p.count(counter)
+	}
+	if d := &p.delta; d.block != nil && !p.Ended {
+		// The last keys are padding, or vary to no purpose.
+		d.pattern.Learn(event.Data, d.key, p.upstream.Layout().Counter, "created", "obfuscation", "p", "nonce")
+		d.name = append(d.name[:0], event.Name...)
 	} else {
-		p.Inspect(event)
+		d.pattern.Forget()
 	}
 }
 
-// Inspect is Observe without the shortcut.
-func (p *Progress) Inspect(event sse.Event) {
-	p.Garbled = false
+// Repeatable notes that the event did nothing but add the string under key to a
+// block, and that another like it would do the same.
+func (p *Progress) Repeatable(b *ir.Block, key string) { p.delta.block, p.delta.key = b, key }
+
+func (p *Progress) count(number rawjson.Value) {
+	if p.Keeps() { // the encoder numbers its own
+		return
+	}
+	if number != "" {
+		p.Sequence = number.Count()
+	}
+	p.Sequence++
+}
+
+func (p *Progress) inspect(event sse.Event) (counter rawjson.Value, isData bool) {
 	name, data := string(event.Name), bytes.TrimSpace(event.Data)
 	switch {
 	case len(data) == 0 && name != "error":
 	case string(data) == "[DONE]":
-		p.observeDone()
+		// OpenAI's SDKs stop here whatever the protocol, so it must not precede an error.
+		if p.upstream.Layout().EndsInDone {
+			p.Ended, p.Closed = true, true
+		} else if !p.Ended {
+			p.Reject(failure.MissingTerminalEvent.Failure())
+		}
 	case rawjson.Valid(data):
-		root := rawjson.View(data)
-		kind := cmp.Or(root.Get("type").Str, name)
-		if name == "error" || failure.Present(root) {
+		root := rawjson.ValueOf(data).Members()
+		kind := cmp.Or(root.Str("type"), name)
+		if name == "error" || IsError(&root) {
 			kind = "error"
 		}
-		p.protocol.observeEvent(p, kind, root)
+		p.Expect(len(data))
+		p.decoder.Event(kind, root)
+		return root.Get(p.upstream.Layout().Counter), true
 	case name == "error":
-		p.Garbled = true
-		p.fail(string(data))
-	default:
-		p.Garbled = data[0] == '{' || name != "ping" && name != "keepalive"
+		p.Report(rawjson.ValueOf(data))
+	case data[0] == '{' || name != "ping" && name != "keepalive":
+		p.Garbled()
+	}
+	return "", false
+}
+
+// Settles reports whether an event that may still be arriving is plainly whole,
+// and says how the stream ended.
+func (p *Progress) Settles(event sse.Event) bool {
+	data := bytes.TrimSpace(event.Data)
+	if string(data) != "[DONE]" && !rawjson.Valid(data) {
+		return false
+	}
+	trial := &Progress{upstream: p.upstream, accepted: p.accepted, Choices: p.Choices}
+	trial.decoder = p.upstream.NewDecoder(trial)
+	trial.inspect(event)
+	return p.Ended || trial.Ended || trial.Failure != nil && trial.Failure.Reason != failure.InvalidResponse
+}
+
+// Close notes that nothing more will be read of a reply that has ended.
+func (p *Progress) Close() {
+	p.Closed = true
+	p.judge()
+}
+
+func (p *Progress) judge() {
+	if p.Ended && p.Failure == nil && p.Err == nil {
+		p.judgeEnd()
+	}
+	if p.Err != nil && p.Failure == nil {
+		p.Failure = failure.New(failure.InvalidResponse, p.Err.Error())
+		p.Failure.Excused = true // a client can lead a model to any of these
 	}
 }
 
-// observeDone handles [DONE], which properly ends only Chat. OpenAI's SDKs
-// stop reading at it whatever the protocol, so it must not precede an error.
-func (p *Progress) observeDone() {
-	if p.protocol == Chat {
-		p.Ended, p.Closed = true, true
-	} else if !p.Ended {
-		p.Failure = failure.MissingTerminalEvent.Failure()
+func (p *Progress) judgeEnd() {
+	switch {
+	case !p.IsEmpty() || p.Ending == Limit || p.Ending == Filtered:
+	case p.Ending == Overflowed:
+		p.Failure = failure.New(failure.ContextOverflow, "the prompt filled the model's context window")
+		return
+	case p.Ending != Finished && p.Ending != Unknown || !p.followsToolResult(): // which is how agents end their turns
+		p.Failure = failure.New(failure.EmptyOutput, "the upstream ended its reply without any output")
+		return
+	}
+	if p.End(p.Ending.IsCut()); p.Closed {
+		p.Finish()
 	}
 }
 
-// BreakOff returns the events that end the stream with an error.
-func (p *Progress) BreakOff(code, message string) []byte {
-	return p.protocol.breakOff(p, code, message)
+func (p *Progress) followsToolResult() bool {
+	p.Release()
+	return p.afterResult
 }
 
-// fail notes an error that came under HTTP 200.
-func (p *Progress) fail(body string) {
-	p.Failure = failure.Classify(http.StatusOK, p.header, []byte(body[:min(len(body), failure.MaxBody)]))
-}
-
-// anyFilled reports whether v holds anything at one of the paths.
-func anyFilled(v gjson.Result, paths ...string) bool {
-	for _, path := range paths {
-		if rawjson.Filled(v.Get(path)) {
-			return true
-		}
+// Stop notes a finish or stop reason, and returns what it means and its word.
+// Of several, one that cut the answer stands.
+func (p *Progress) Stop(reason rawjson.Value) (Ending, string) {
+	ending, word := EndingOf(reason)
+	switch {
+	case ending == Unknown && slices.ContainsFunc(p.accepted, func(accepted string) bool { return endingWord(accepted) == word }):
+		ending = Finished
+	case ending == Failed:
+		p.Reject(failure.New(failure.UpstreamError, "the upstream gave up on its answer: "+word))
 	}
-	return false
+	if ending != NoReason && !p.Ending.IsCut() {
+		p.Ending = ending
+	}
+	return ending, word
 }
 
-// anySays reports whether v holds some text, at any depth, at one of the paths.
-// Servers send skeletons that name only a type.
-func anySays(v gjson.Result, paths ...string) bool {
-	for _, path := range paths {
-		for key, text := range rawjson.Strings([]byte(v.Get(path).Raw)) {
-			if text != "" && key != "type" && key != "format" {
-				return true
-			}
-		}
-	}
-	return false
+// Reject gives the reply its verdict, unless it has one.
+func (p *Progress) Reject(f *failure.Failure) { p.Failure = cmp.Or(p.Failure, f) }
+
+// Garbled notes something that is no part of the protocol. Passing over it
+// could lose part of the answer.
+func (p *Progress) Garbled() {
+	p.Reject(failure.New(failure.InvalidResponse, "the upstream sent something that is not JSON of the "+p.upstream.Name()+" protocol"))
 }
 
-// anyItem reports whether some element of an array passes the test.
-func anyItem(array gjson.Result, test func(gjson.Result) bool) bool {
-	for item := range rawjson.Items(array) {
-		if test(item) {
-			return true
-		}
-	}
-	return false
+// Report notes an error body that came under HTTP 200.
+func (p *Progress) Report(body rawjson.Value) {
+	p.Reject(failure.Classify(http.StatusOK, p.header, []byte(body[:min(len(body), failure.MaxBody)])))
 }
 
-// writeText writes the text of those parts that are of one type.
-func writeText(text *strings.Builder, parts gjson.Result, kind string) {
-	for part := range rawjson.Items(parts) {
-		if part.Get("type").Str == kind {
-			text.WriteString(part.Get("text").Str)
-		}
+// ReportField is Report for the value of an "error" that is part of a reply.
+func (p *Progress) ReportField(e rawjson.Value) {
+	p.Report(`{"error":` + cmp.Or(e[:min(len(e), failure.MaxBody)], "null") + `}`)
+}
+
+// IsError reports whether a reply or an event is an error.
+func IsError(root *rawjson.Members) bool {
+	m := *root
+	if m.Value.IsArray() { // Gemini
+		m = m.Value.First().Members()
 	}
+	kind := m.Str("type")
+	if m.Get("error").IsSet() || kind == "error" || m.Str("object") == "error" {
+		return true
+	}
+	// With its fields at the root, only its shape tells an error from an event.
+	return m.Text("message") != "" && m.Get("choices") == "" && m.Get("output") == "" && (kind == "" || strings.HasSuffix(kind, "_error"))
+}
+
+// ReadAnswer returns the blocks of a whole reply that is known to be an answer.
+func ReadAnswer(p Protocol, reply []byte, accepted []string) *ir.Answer {
+	progress := NewProgress(p, &Request{Protocol: p}, nil, accepted)
+	progress.Keep(ir.Terms{}, nil)
+	progress.ObserveWhole(reply)
+	return &progress.Answer
 }

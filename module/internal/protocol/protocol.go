@@ -1,23 +1,22 @@
-// Package protocol holds all that is particular to Chat Completions, Responses
-// and Messages: where a request keeps things, and what a reply has shown.
+// Package protocol says what a protocol is, and holds what is the same for all:
+// operations, requests, usage, endings and the verdict on a reply. Each protocol
+// is a package below this one, and nothing else knows one from another.
 package protocol
 
 import (
 	"net/http"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
-	"github.com/caddycombo/caddy-combo/module/internal/sse"
 )
 
-// A Protocol is one of the three ways to talk to a model.
+// A Protocol is a way to talk to a model.
 type Protocol interface {
 	// Name is the protocol's name in configs and receipts.
 	Name() string
 
-	// Path is its endpoint, below a base URL.
-	Path() string
+	// Layout says where the protocol keeps things.
+	Layout() *Layout
 
 	// Authorize puts a provider's key on a request.
 	Authorize(header http.Header, key string)
@@ -28,71 +27,68 @@ type Protocol interface {
 	// Envelope wraps an error, sent under that status, as its SDKs expect.
 	Envelope(status int, e Error) Envelope
 
-	// Text returns the text of a whole reply.
-	Text(reply gjson.Result) string
+	// BreakOff writes the events that end a stream in a way that its SDKs raise.
+	BreakOff(w *rawjson.Writer, p *Progress, code, message string)
 
-	// fields says where a request keeps things.
-	fields() *fields
+	// IsToolResult reports whether an item of a conversation is a tool's result.
+	IsToolResult(item rawjson.Value) bool
 
-	// isToolResult reports whether a turn of a conversation is a tool's result.
-	isToolResult(turn gjson.Result) bool
+	// Unseal appends an item of a conversation less the reasoning that
+	// translation left in it, or nothing if that leaves nothing.
+	Unseal(dst []byte, item rawjson.Value) []byte
 
-	// instruct puts an instruction ahead of the request's own.
-	instruct(body rawjson.Object, instruction string) rawjson.Object
+	// DecodeRequest reads a client's request, and EncodeRequest writes an upstream's.
+	DecodeRequest(r *ir.Request)
+	EncodeRequest(w *rawjson.Writer, r *ir.Request)
 
-	// observeWhole and observeEvent note what valid JSON shows.
-	observeWhole(p *Progress, r *Request, reply gjson.Result)
-	observeEvent(p *Progress, kind string, event gjson.Result)
-
-	// skim deals cheaply with an event that can only be more output, and
-	// reports whether it was one.
-	skim(p *Progress, event sse.Event) bool
-
-	// breakOff returns the events that end a stream in a way that SDKs raise.
-	breakOff(p *Progress, code, message string) []byte
+	// NewDecoder returns the reader of an upstream's reply, and NewEncoder the
+	// writer of a client's.
+	NewDecoder(p *Progress) Decoder
+	NewEncoder(w *rawjson.Writer, p *Progress) ir.Encoder
 }
 
-// fields are the top-level keys of a protocol's requests, by their purpose.
-type fields struct {
-	turns  string   // the conversation
-	system []string // instructions outside it
-	state  []string // references to a conversation that the provider keeps
-	tools  []string // tool definitions
-	limits []string // the output limit; the first is preferred
+// A Decoder tells a Progress what valid JSON shows. It is the one reader of a
+// reply, translated or not, so that both get the same verdict.
+type Decoder interface {
+	// Event reads an event. Its kind is its type, else its name, or "error".
+	Event(kind string, event rawjson.Members)
 
-	// finalOnly are the other options that suit only the client's own reply.
-	finalOnly []string
+	Whole(request *Request, reply rawjson.Members)
 }
 
-// The protocols.
-var (
-	Chat      Protocol = chat{}
-	Responses Protocol = responses{}
-	Messages  Protocol = messages{}
+// A Layout has a protocol's words for things. Those it lacks are empty.
+type Layout struct {
+	// Path is the endpoint to which requests are translated.
+	Path string
 
-	All = []Protocol{Chat, Responses, Messages}
-)
+	// These are top-level keys of a request.
+	History      string   // the conversation
+	Instructions []string // outside it; the first is plain instructions
+	State        []string // references to a conversation that the provider keeps
+	Tools        []string
+	Limits       []string // the output limit; the first is preferred
+	FinalOnly    []string // other options that suit only the client's own reply
+	Binding      []string // those that shape the answer and cannot be translated
 
-// CountTokensPath is the endpoint at which Messages counts a request's tokens.
-const CountTokensPath = "/messages/count_tokens"
+	// These are types of the conversation's items and parts.
+	Images    []string
+	ToolList  string // an item that offers tools
+	Reasoning string // an item that only the account which made it can read
 
-// CountedKeys are the keys that the endpoint takes; it refuses any other.
-var CountedKeys = []string{"messages", "system", "tools", "tool_choice", "thinking", "output_config", "mcp_servers"}
+	// NoSystemRole is whether instructions can only lead the conversation.
+	NoSystemRole bool
 
-// TurnsKey returns the top-level key that holds a request's conversation.
-func TurnsKey(p Protocol) string { return p.fields().turns }
+	// Words are the keys, types and roles that a receipt may name.
+	Words []string
 
-// Named returns the protocol of that name, or nil.
-func Named(name string) Protocol {
-	for _, p := range All {
-		if p.Name() == name {
-			return p
-		}
-	}
-	return nil
+	// EndsInDone is whether [DONE] is a stream's proper end.
+	EndsInDone bool
+
+	// Counter is the key by which events are numbered.
+	Counter string
 }
 
-// Error is the error object of all three protocols.
+// Error is the error object of all the protocols.
 type Error struct {
 	Message string `json:"message"`
 	Type    string `json:"type"`
@@ -106,36 +102,17 @@ type Envelope struct {
 	Error Error  `json:"error"`
 }
 
-// openAI is what Chat Completions and Responses have in common.
-type openAI struct{}
-
-func (openAI) Authorize(header http.Header, key string) {
-	header["Authorization"] = []string{"Bearer " + key}
+// Usage counts tokens the same way for every protocol: Input includes Cached
+// and CacheWrite, and Output includes Reasoning.
+type Usage struct {
+	Input      int64 `json:"input_tokens"`
+	Output     int64 `json:"output_tokens"`
+	Cached     int64 `json:"cached_tokens"`
+	CacheWrite int64 `json:"cache_write_tokens,omitempty"`
+	Reasoning  int64 `json:"reasoning_tokens"`
 }
 
-func (openAI) Envelope(status int, e Error) Envelope {
-	switch {
-	case e.Type != "":
-	case status == http.StatusTooManyRequests:
-		e.Type = "rate_limit_error"
-	case status < http.StatusInternalServerError:
-		e.Type = "invalid_request_error"
-	default:
-		e.Type = "server_error"
-	}
-	return Envelope{Error: e}
-}
-
-// usagePaths are where one of OpenAI's protocols keeps its counts of tokens.
-type usagePaths struct{ input, output, cached, reasoning string }
-
-func (at usagePaths) observe(p *Progress, reply gjson.Result) {
-	if usage := reply.Get("usage"); usage.IsObject() {
-		p.Usage = Usage{
-			Input:     count(usage.Get(at.input)),
-			Output:    count(usage.Get(at.output)),
-			Cached:    count(usage.Get(at.cached)),
-			Reasoning: count(usage.Get(at.reasoning)),
-		}
-	}
+// Plus returns the sum of two usages.
+func (u Usage) Plus(v Usage) Usage {
+	return Usage{u.Input + v.Input, u.Output + v.Output, u.Cached + v.Cached, u.CacheWrite + v.CacheWrite, u.Reasoning + v.Reasoning}
 }

@@ -1,13 +1,11 @@
 package protocol
 
 import (
-	"bytes"
 	"iter"
 	"slices"
+	"strings"
 	"sync"
 	"unicode"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
@@ -39,60 +37,70 @@ func (l *lazy[T]) get(find func() T) T {
 	return l.value
 }
 
-// NewRequest returns the request with that body.
-func NewRequest(p Protocol, body rawjson.Object) *Request {
-	return &Request{Protocol: p, Body: body, Stream: body.Get("stream").Type == gjson.True}
+func newRequest(op *Operation, body rawjson.Object) *Request {
+	return &Request{Operation: op, Protocol: op.Protocol, Body: body, Stream: op.Generates && body.Get("stream") == "true"}
 }
 
-func (r *Request) turns() gjson.Result { return r.Body.Get(r.Protocol.fields().turns) }
+func (r *Request) history() rawjson.Value { return r.Body.Get(r.Protocol.Layout().History) }
+
+func (r *Request) limitAt(key string) int { return int(min(r.Body.Get(key).Count(), 1<<30)) }
 
 // Limit returns the request's output limit, or zero if it has none.
 func (r *Request) Limit() int {
-	for _, key := range r.Protocol.fields().limits {
-		if limit := count(r.Body.Get(key)); limit > 0 {
-			return int(min(limit, 1<<30))
+	for _, key := range r.Protocol.Layout().Limits {
+		if limit := r.limitAt(key); limit > 0 {
+			return limit
 		}
 	}
 	return 0
 }
 
+// IsProbe reports whether the limit is too small for the sender to expect an answer.
+func (r *Request) IsProbe() bool { return r.Limit() > 0 && r.Limit() < MinRealLimit }
+
+const continuesKey = "previous_response_id"
+
+// Continues returns the id of the stored response that the request continues.
+func (r *Request) Continues() string { return r.Body.Get(continuesKey).Str() }
+
+// Stored reports whether the provider may keep the response, to be continued.
+func (r *Request) Stored() bool { return r.Body.Get("store") != "false" }
+
+// CacheKey returns the client's name for the conversation, if it gave one.
+func (r *Request) CacheKey() string { return r.Body.Get("prompt_cache_key").Str() }
+
 // FollowsToolResult reports whether the conversation ends in a tool's result.
 func (r *Request) FollowsToolResult() bool {
-	var last gjson.Result
-	for turn := range rawjson.Items(r.turns()) {
-		if !isInstruction(turn) { // agents slip reminders in after a result
-			last = turn
+	var last rawjson.Value
+	for item := range r.history().Items() {
+		if role := item.Get("role").Str(); role != "system" && role != "developer" { // agents slip reminders in
+			last = item
 		}
 	}
-	return r.Protocol.isToolResult(last)
-}
-
-func isInstruction(turn gjson.Result) bool {
-	role := turn.Get("role").Str
-	return role == "system" || role == "developer"
+	return r.Protocol.IsToolResult(last)
 }
 
 // OffersTools reports whether the model is given tools to call.
 func (r *Request) OffersTools() bool {
 	return r.tool.get(func() bool {
-		return slices.ContainsFunc(r.Protocol.fields().tools, func(key string) bool { return rawjson.Filled(r.Body.Get(key)) }) ||
-			anyItem(r.turns(), func(turn gjson.Result) bool { return isToolList(turn) && rawjson.Filled(turn.Get("tools")) })
+		return slices.ContainsFunc(r.Protocol.Layout().Tools, func(key string) bool { return r.Body.Get(key).IsSet() }) ||
+			r.history().Any(func(item rawjson.Value) bool { return r.isToolList(item) && item.Get("tools").IsSet() })
 	})
 }
 
-// isToolList finds the input item in which Codex sends some models their tools.
-func isToolList(turn gjson.Result) bool { return turn.Get("type").Str == "additional_tools" }
+func (r *Request) isToolList(item rawjson.Value) bool {
+	kind := r.Protocol.Layout().ToolList
+	return kind != "" && item.Kind() == kind
+}
 
 // HasImages reports whether the conversation, tool results included, shows one.
 func (r *Request) HasImages() bool {
-	isImage := func(part gjson.Result) bool {
-		return slices.Contains([]string{"image_url", "input_image", "image", "computer_screenshot"}, part.Get("type").Str)
-	}
-	holdsImage := func(part gjson.Result) bool { return isImage(part) || anyItem(part.Get("content"), isImage) }
+	isImage := func(part rawjson.Value) bool { return slices.Contains(r.Protocol.Layout().Images, part.Kind()) }
+	holdsImage := func(part rawjson.Value) bool { return isImage(part) || part.Get("content").Any(isImage) }
 	return r.images.get(func() bool {
-		return anyItem(r.turns(), func(turn gjson.Result) bool {
-			output := turn.Get("output")
-			return anyItem(turn.Get("content"), holdsImage) || anyItem(output, isImage) || isImage(output)
+		return r.history().Any(func(item rawjson.Value) bool {
+			m := item.Members()
+			return m.Get("content").Any(holdsImage) || m.Get("output").Any(isImage) || isImage(m.Get("output"))
 		})
 	})
 }
@@ -104,20 +112,6 @@ var opaqueKeys = []string{
 	"tool_use_id", "type", "role",
 }
 
-// Texts yields the text of the prompt: instructions, conversation and tools.
-func (r *Request) Texts() iter.Seq[string] {
-	f := r.Protocol.fields()
-	return func(yield func(string) bool) {
-		for _, field := range slices.Concat(f.system, []string{f.turns}, f.tools) {
-			for key, text := range rawjson.Strings(r.Body.Raw(field)) {
-				if !slices.Contains(opaqueKeys, key) && !yield(text) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // charactersPerToken is high, so that a target is tried when in doubt: English
 // runs to four or five.
 const charactersPerToken = 6
@@ -125,18 +119,29 @@ const charactersPerToken = 6
 // Tokens estimates the prompt's size, on the low side.
 func (r *Request) Tokens() int {
 	return r.tokens.get(func() int {
-		characters := 0
-		for text := range r.Texts() {
-			var previous rune
-			for _, c := range text {
-				if !unicode.IsSpace(c) || !unicode.IsSpace(previous) { // indentation is nearly free
-					characters++
+		characters, l := 0, r.Protocol.Layout()
+		for _, field := range slices.Concat(l.Instructions, []string{l.History}, l.Tools) {
+			for key, text := range r.Body.Get(field).Texts() {
+				if !slices.Contains(opaqueKeys, key) {
+					characters += countCharacters(text)
 				}
-				previous = c
 			}
 		}
 		return characters / charactersPerToken
 	})
+}
+
+// countCharacters counts a run of white space once, as indentation is nearly free.
+func countCharacters(text rawjson.Text) (n int) {
+	wasSpace := false
+	for c := range text.Runes() {
+		isSpace := unicode.IsSpace(c)
+		if !isSpace || !wasSpace {
+			n++
+		}
+		wasSpace = isSpace
+	}
+	return n
 }
 
 // Exceeds reports whether the prompt is clearly larger than that many tokens.
@@ -144,33 +149,38 @@ func (r *Request) Exceeds(tokens int) bool {
 	return r.Body.Len()/charactersPerToken > tokens && r.Tokens() > tokens
 }
 
-// Opening returns text that stays the same as the conversation grows: the
-// first thing that the user said, and the instructions before it.
-func (r *Request) Opening() []string {
-	var texts []string
-	add := func(content gjson.Result) {
+// Opening yields text that stays the same as the conversation grows: the first
+// thing that the user said, and the instructions before it. Pins are stored
+// under its hash.
+func (r *Request) Opening() iter.Seq[string] {
+	return func(yield func(string) bool) {
 		// Only the text, as clients move cache marks from turn to turn.
-		texts = append(texts, content.Str)
-		for part := range rawjson.Items(content) {
-			texts = append(texts, part.Get("text").Str)
+		say := func(content rawjson.Value) bool {
+			return yield(content.Str()) && !content.Any(func(part rawjson.Value) bool { return !yield(part.Get("text").Str()) })
+		}
+		for _, key := range r.Protocol.Layout().Instructions {
+			if !say(r.Body.Get(key)) {
+				return
+			}
+		}
+		if !yield(r.history().Str()) {
+			return
+		}
+		for item := range r.history().Items() {
+			if m := item.Members(); !say(m.Get("content")) || m.Str("role") == "user" {
+				return
+			}
 		}
 	}
-	for _, key := range r.Protocol.fields().system {
-		add(r.Body.Get(key))
-	}
-	turns := r.turns()
-	texts = append(texts, turns.Str)
-	for turn := range rawjson.Items(turns) {
-		if add(turn.Get("content")); turn.Get("role").Str == "user" {
-			break
-		}
-	}
-	return texts
 }
+
+// MayEncryptReasoning reports whether a later request of the session may carry
+// encrypted reasoning.
+func (r *Request) MayEncryptReasoning() bool { return r.Protocol.Layout().Reasoning != "" }
 
 // CarriesEncryptedReasoning reports whether the request replays reasoning that
 // only the account which made it can read.
 func (r *Request) CarriesEncryptedReasoning() bool {
-	return r.Protocol == Responses && bytes.Contains(r.Body.Raw("input"), []byte("ypted_content")) &&
-		anyItem(r.turns(), func(item gjson.Result) bool { return rawjson.Filled(item.Get("encrypted_content")) })
+	return r.MayEncryptReasoning() && strings.Contains(string(r.history()), "ypted_content") &&
+		r.history().Any(func(item rawjson.Value) bool { return item.Get("encrypted_content").IsSet() })
 }

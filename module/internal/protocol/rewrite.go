@@ -2,140 +2,170 @@ package protocol
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
-	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
-
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
-
-func (r *Request) with(body rawjson.Object) *Request {
-	edited := NewRequest(r.Protocol, body)
-	edited.Operation = r.Operation
-	return edited
-}
 
 // ForText returns the request for a whole reply without tools: one whose text
 // is for another model rather than the client.
 func (r *Request) ForText() *Request {
-	f := r.Protocol.fields()
-	body := r.Body.Without(slices.Concat(f.tools, f.finalOnly)...)
+	l := r.Protocol.Layout()
+	body := r.Body.Without(slices.Concat(l.Tools, l.FinalOnly)...)
 	if r.Stream {
 		body = body.With("stream", []byte("false"))
 	}
-	body, _ = withoutTurns(body, f.turns, isToolList)
-	return r.with(body)
+	body, _ = withoutItems(body, l.History, r.isToolList)
+	return newRequest(r.Operation, body)
 }
 
 // Instructed returns the request with a leading instruction, if there is one.
 func (r *Request) Instructed(instruction string) *Request {
-	if instruction == "" {
+	l, text, history := r.Protocol.Layout(), rawjson.Escape(instruction), r.history()
+	switch {
+	case instruction == "":
 		return r
+	case l.Instructions != nil:
+		return r.with(l.Instructions[0], leadWith(nil, text, r.Body.Get(l.Instructions[0])))
 	}
-	return r.with(r.Protocol.instruct(r.Body, instruction))
+
+	// Many chat templates allow one system message only.
+	first := history.First()
+	if first.Get("role").Str() != "system" || first.Get("content") == "" {
+		return r.with(l.History, array(nil, message("system", text), elements(history)))
+	}
+	merged := append(make([]byte, 0, len(history)+len(text)+64), '[')
+	led := false
+	merged = first.Rewrite(merged, func(dst []byte, key string, v rawjson.Value) []byte {
+		switch {
+		case key != "content":
+			return append(dst, v...)
+		case led:
+			return dst
+		}
+		led = true
+		return leadWith(dst, text, first.Get("content"))
+	})
+	_, rest, _ := strings.Cut(string(history), string(first))
+	return r.with(l.History, append(merged, rest...))
 }
 
 // Restarted returns the request with its instructions and conversation
-// replaced by one user turn. Its tools and options stay.
+// replaced by one user message. Its tools and options stay.
 func (r *Request) Restarted(text string) *Request {
-	f := r.Protocol.fields()
-	var turns [][]byte
-	for item := range rawjson.Items(r.turns()) {
-		if isToolList(item) {
-			turns = append(turns, []byte(item.Raw))
-		}
+	l := r.Protocol.Layout()
+	var tools rawjson.Value
+	if history := r.history(); history.Any(r.isToolList) {
+		tools = rawjson.ValueOf(history.Without(nil, func(item rawjson.Value) bool { return !r.isToolList(item) }))
 	}
-	body := r.Body.Without(slices.Concat(f.system, f.state)...)
-	return r.with(body.With(f.turns, array(append(turns, turn("user", text))...)))
+	body := r.Body.Without(slices.Concat(l.Instructions, l.State)...)
+	return newRequest(r.Operation, body.With(l.History, array(nil, elements(tools), message("user", rawjson.Escape(text)))))
 }
 
-// Continued returns the request with one more user turn.
+// Continued returns the request with one more user message.
 func (r *Request) Continued(text string) *Request {
-	key := r.Protocol.fields().turns
-	earlier := elements(r.Body.Raw(key))
-	if turns := r.turns(); turns.Type == gjson.String {
-		earlier = turn("user", turns.Str)
+	earlier := elements(r.history())
+	if r.history().IsString() {
+		earlier = message("user", r.history().Text())
 	}
-	return r.with(r.Body.With(key, array(earlier, turn("user", text))))
+	return r.with(r.Protocol.Layout().History, array(nil, earlier, message("user", rawjson.Escape(text))))
 }
+
+func (r *Request) with(key string, value []byte) *Request {
+	return newRequest(r.Operation, r.Body.With(key, value))
+}
+
+// MinThinkingBudget is the fewest tokens that a model can be given to think in.
+const MinThinkingBudget = 1024
 
 // WithLimit returns the request's body with each output limit it has replaced
 // by adjust's.
 func (r *Request) WithLimit(adjust func(int) int) rawjson.Object {
-	const minThinkingBudget = 1024
 	body := r.Body
-	for _, key := range r.Protocol.fields().limits {
-		old := int(min(count(body.Get(key)), 1<<30))
-		limit := adjust(old)
-		if old == 0 || limit == old {
+	for _, key := range r.Protocol.Layout().Limits {
+		old := r.limitAt(key)
+		limit := int64(adjust(old))
+		if old == 0 || limit == int64(old) {
 			continue
 		}
-		body = body.With(key, strconv.AppendInt(nil, int64(limit), 10))
+		body = body.With(key, strconv.AppendInt(nil, limit, 10))
 
-		// Messages refuses a thinking budget that is not below the limit.
-		if budget := int(body.Get("thinking").Get("budget_tokens").Int()); budget >= limit && limit > minThinkingBudget {
-			if thinking, err := sjson.SetBytes(body.Raw("thinking"), "budget_tokens", max(minThinkingBudget, limit/2)); err == nil {
-				body = body.With("thinking", thinking)
-			}
+		// Claude refuses a thinking budget that is not below the limit.
+		if thinking := body.Get("thinking"); thinking.Get("budget_tokens").Count() >= limit && limit > MinThinkingBudget {
+			body = body.With("thinking", thinking.Rewrite(nil, func(dst []byte, key string, v rawjson.Value) []byte {
+				if key == "budget_tokens" {
+					return strconv.AppendInt(dst, max(MinThinkingBudget, limit/2), 10)
+				}
+				return append(dst, v...)
+			}))
 		}
 	}
 	return body
 }
 
-// WithoutReasoning returns a Responses body less its reasoning items, and
-// whether it had any.
-func WithoutReasoning(body rawjson.Object) (rawjson.Object, bool) {
-	return withoutTurns(body, responsesFields.turns, func(item gjson.Result) bool { return item.Get("type").Str == "reasoning" })
+// WithoutReasoning returns a body less its encrypted reasoning, and whether it had any.
+func WithoutReasoning(p Protocol, body rawjson.Object) (rawjson.Object, bool) {
+	l := p.Layout()
+	return withoutItems(body, l.History, func(item rawjson.Value) bool { return l.Reasoning != "" && item.Kind() == l.Reasoning })
 }
 
-func withoutTurns(body rawjson.Object, key string, unwanted func(gjson.Result) bool) (rawjson.Object, bool) {
-	turns := body.Get(key)
-	if !anyItem(turns, unwanted) {
+// Unsealed returns a body less the reasoning that translated answers left in
+// it, which a provider would reject as forged. Every other byte stays.
+func Unsealed(p Protocol, body rawjson.Object) rawjson.Object {
+	key := p.Layout().History
+	history := body.Get(key)
+	if !history.IsArray() || !bytes.Contains(body.Raw(key), []byte(ir.Marker)) {
+		return body
+	}
+	unsealed := history.Rewrite(make([]byte, 0, len(history)), func(dst []byte, _ string, item rawjson.Value) []byte {
+		if !strings.Contains(string(item), ir.Marker) {
+			return append(dst, item...)
+		}
+		return p.Unseal(dst, item)
+	})
+	return body.With(key, unsealed)
+}
+
+func withoutItems(body rawjson.Object, key string, unwanted func(rawjson.Value) bool) (rawjson.Object, bool) {
+	history := body.Get(key)
+	if !history.Any(unwanted) {
 		return body, false
 	}
-	kept := append(make([]byte, 0, len(turns.Raw)), '[')
-	for item := range rawjson.Items(turns) {
-		if !unwanted(item) {
-			kept = append(append(kept, item.Raw...), ',')
-		}
-	}
-	return body.With(key, append(bytes.TrimSuffix(kept, []byte(",")), ']')), true
+	return body.With(key, history.Without(make([]byte, 0, len(history)), unwanted)), true
 }
 
-// leadWith returns content, a string or text blocks, with text put first.
-func leadWith(text string, content gjson.Result) []byte {
-	if content.IsArray() {
-		return array(fmt.Appendf(nil, `{"type":"text","text":%s}`, rawjson.Quote(text)), elements([]byte(content.Raw)))
+// leadWith appends content, a string or text blocks, with text put first.
+func leadWith(dst []byte, text rawjson.Text, content rawjson.Value) []byte {
+	switch {
+	case content.IsArray():
+		return array(dst, `{"type":"text","text":"`+string(text)+`"}`, elements(content))
+	case content.Text() == "":
+		return append(dst, `"`+text+`"`...)
 	}
-	if content.Str != "" {
-		text += "\n\n" + content.Str
-	}
-	return rawjson.Quote(text)
+	return append(append(dst, `"`+text+`\n\n`...), content[1:]...)
 }
 
-// turn is a message of plain text, which all three protocols spell alike.
-func turn(role, text string) []byte {
-	return fmt.Appendf(nil, `{"role":%q,"content":%s}`, role, rawjson.Quote(text))
+// message is one of plain text, which all the protocols spell alike.
+func message(role string, text rawjson.Text) string {
+	return `{"role":"` + role + `","content":"` + string(text) + `"}`
 }
 
-// elements returns what is between an array's brackets, or nil for another value.
-func elements(raw []byte) []byte {
-	if !bytes.HasPrefix(raw, []byte("[")) {
-		return nil
+// elements returns what is between an array's brackets, or nothing for another value.
+func elements(v rawjson.Value) string {
+	if !v.IsArray() {
+		return ""
 	}
-	return bytes.TrimSpace(raw[1 : len(raw)-1])
+	return strings.TrimSpace(string(v[1 : len(v)-1]))
 }
 
-// array joins runs of elements, of which some may be empty.
-func array(runs ...[]byte) []byte {
-	joined := []byte{'['}
-	for _, run := range runs {
-		if len(run) > 0 {
-			joined = append(append(joined, run...), ',')
-		}
+// array appends two runs of elements, of which one may be empty, as an array.
+func array(dst []byte, first, second string) []byte {
+	dst = append(append(slices.Grow(dst, len(first)+len(second)+3), '['), first...)
+	if first != "" && second != "" {
+		dst = append(dst, ',')
 	}
-	return append(bytes.TrimSuffix(joined, []byte(",")), ']')
+	return append(append(dst, second...), ']')
 }

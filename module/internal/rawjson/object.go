@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 // MaxMembers is the most top-level members that an Object may have.
@@ -56,7 +55,7 @@ func Parse(b []byte) (Object, error) {
 			return Object{}, err
 		}
 		next := skipSpace(b, end)
-		o.members = append(o.members, member{View(b[key:afterKey]).Str, b[i:value], b[value:end], b[end:next]})
+		o.members = append(o.members, member{ValueOf(b[key:afterKey]).Str(), b[i:value], b[value:end], b[end:next]})
 		if i, more = next, at(b, next) == ','; more {
 			i++
 		}
@@ -82,33 +81,43 @@ func (o Object) Raw(key string) []byte {
 	return nil
 }
 
-// Get returns a View of a member.
-func (o Object) Get(key string) gjson.Result { return View(o.Raw(key)) }
+// Get returns a member.
+func (o Object) Get(key string) Value { return ValueOf(o.Raw(key)) }
+
+// Fields is Value.Fields.
+func (o Object) Fields() iter.Seq2[string, Value] {
+	return func(yield func(string, Value) bool) {
+		for _, m := range o.members {
+			if !yield(m.key, ValueOf(m.value)) {
+				return
+			}
+		}
+	}
+}
 
 // Lookalikes returns every value that some parser could take for key's: its
 // repeats, and its spellings in another letter case.
-func (o Object) Lookalikes(key string) []gjson.Result {
-	var values []gjson.Result
+func (o Object) Lookalikes(key string) []Value {
+	var values []Value
 	for _, m := range o.members {
 		if strings.EqualFold(m.key, key) {
-			values = append(values, View(m.value))
+			values = append(values, ValueOf(m.value))
 		}
 	}
 	return values
 }
 
-// With returns o with key set to the JSON value, wherever key appears.
+// With returns o with key set to the JSON value, and any repeats of it gone.
 func (o Object) With(key string, value []byte) Object {
-	o.members = slices.Clone(o.members)
-	found := false
-	for i := range o.members {
-		if o.members[i].key == key {
-			o.members[i].value, found = value, true
-		}
+	i := slices.IndexFunc(o.members, func(m member) bool { return m.key == key })
+	m := member{key: key}
+	if i >= 0 {
+		m = o.members[i]
+	} else {
+		i, m.before = len(o.members), append(Quote(key), ':')
 	}
-	if !found {
-		o.members = append(o.members, member{key: key, before: append(Quote(key), ':'), value: value})
-	}
+	m.value, o = value, o.Without(key)
+	o.members = slices.Insert(o.members, i, m)
 	return o
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,6 +40,19 @@ func agreesWithStandardLibrary(t rapid.TB, b []byte) {
 		if !strings.ContainsRune(key, '\ufffd') && !bytes.Equal(o.Raw(key), value) && !bytes.Contains(bytes.ToLower(b), []byte(`\ud`)) {
 			t.Fatalf("in %q, %q is %q", b, key, o.Raw(key))
 		}
+	}
+	v := ValueOf(b)
+	members := v.Members()
+	for key := range want {
+		if v.Get(key) != o.Get(key) || members.Get(key) != o.Get(key) {
+			t.Fatalf("in %q, %q is %q, %q and %q", b, key, v.Get(key), members.Get(key), o.Get(key))
+		}
+	}
+	if kept := v.Without(nil, func(Value) bool { return false }); string(kept) != string(v) {
+		t.Fatalf("%q was rewritten to %q", v, kept)
+	}
+	if left := v.Without(nil, func(member Value) bool { return len(member)%2 == 0 }); !json.Valid(left) {
+		t.Fatalf("%q was cut to %q", v, left)
 	}
 	if edited := o.With("model", []byte("1")).Without("a").Bytes(); !json.Valid(edited) {
 		t.Fatalf("%q was edited to %q", b, edited)
@@ -117,7 +131,7 @@ func TestLimits(t *testing.T) {
 func TestEdits(t *testing.T) {
 	const body = "{ \"a\" : 1 ,\n \"b\": {\"c\": 2}, \"a\":3 }"
 	for _, c := range []struct{ path, value, want string }{
-		{"a", "9", "{ \"a\" : 9 ,\n \"b\": {\"c\": 2}, \"a\":9 }"},
+		{"a", "9", "{ \"a\" : 9 ,\n \"b\": {\"c\": 2}}"},
 		{"a", "", "{\n \"b\": {\"c\": 2}}"},
 		{"b.c", `"x"`, "{ \"a\" : 1 ,\n \"b\": {\"c\": \"x\"}, \"a\":3 }"},
 		{"b.c", "", "{ \"a\" : 1 ,\n \"b\": {}, \"a\":3 }"},
@@ -148,7 +162,7 @@ func TestEdits(t *testing.T) {
 
 func TestLookalikes(t *testing.T) {
 	o, _ := Parse([]byte(`{"model":"a","MODEL":"b","m\u006fdel":"c","models":"d","x":{"model":"e"}}`))
-	if got := fmt.Sprint(o.Lookalikes("model")); got != "[a b c]" {
+	if got := fmt.Sprint(o.Lookalikes("model")); got != `["a" "b" "c"]` {
 		t.Errorf("got %s", got)
 	}
 }
@@ -157,6 +171,33 @@ func TestStrings(t *testing.T) {
 	got := maps.Collect(Strings([]byte(`[{"a" : "x\n", "n": 1, "b": [{"c": "y:"}]}]`)))
 	if want := map[string]string{"a": "x\n", "c": "y:"}; !maps.Equal(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestTextAgreesWithStandardLibrary(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"a", " ", "é", `\n`, `\"`, `\\`, `\/`, `\b`, `\f`, `\t`, `\u0001`, `\u00E9`, `\ud83d`, `\ude00`})
+	property.Check(t, 1000, func(t *rapid.T) {
+		text := Text(strings.Join(rapid.SliceOfN(pieces, 0, 6).Draw(t, "pieces"), ""))
+		var want, again string
+		_ = json.Unmarshal([]byte(`"`+text+`"`), &want)
+		err := json.Unmarshal(new(Writer).Str("", want).Bytes(), &again)
+		inPlace := []byte(text)
+		inPlace = TextOf(inPlace).AppendDecoded(inPlace[:0])
+		if text.Decode() != want || string(slices.Collect(text.Runes())) != want || string(inPlace) != want || err != nil || again != want {
+			t.Fatalf("%s: got %q, %q and %q; want %q", text, text.Decode(), inPlace, again, want)
+		}
+	})
+}
+
+func TestWriterKeepsLongOutputInOrder(t *testing.T) {
+	w, want := new(Writer).Array(""), []string{}
+	for _, size := range []int{1, pieceSize - 9, 20, pieceSize, pieceSize / 3, pieceSize / 3, pieceSize / 3, 5 * pieceSize, 0} {
+		want = append(want, strings.Repeat(string(rune('a'+len(want))), size))
+		w.Str("", want[len(want)-1])
+	}
+	var got []string
+	if err := json.Unmarshal(w.EndArray().Bytes(), &got); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %d strings, %v", len(got), err)
 	}
 }
 

@@ -1,6 +1,6 @@
-// Package rawjson checks and edits JSON without decoding it, so that what is
-// passed on is the sender's own bytes. Nothing here recurses: the input comes
-// from clients and upstreams, and a stack overflow would end the server.
+// Package rawjson checks, reads, edits and writes JSON without decoding it, so
+// that what is passed on is the sender's own bytes. Nothing here recurses: the
+// input comes from clients and upstreams, and a stack overflow would end the server.
 package rawjson
 
 import (

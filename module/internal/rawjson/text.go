@@ -2,7 +2,6 @@ package rawjson
 
 import (
 	"iter"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -121,7 +120,7 @@ func Escape(s string) Text {
 	if n == len(s) {
 		return Text(s)
 	}
-	escaped := slices.Grow([]byte(nil), n)
+	escaped := make([]byte, 0, n)
 	for i := range len(s) {
 		if spelling := escapes[s[i]]; spelling != "" {
 			escaped = append(escaped, spelling...)

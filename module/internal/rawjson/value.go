@@ -30,6 +30,9 @@ func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 // readOnly returns the bytes of s, which nothing may write to.
 func readOnly[S ~string](s S) []byte { return unsafe.Slice(unsafe.StringData(string(s)), len(s)) }
 
+// IsValid reports whether v, which came from no checked JSON, is one value.
+func (v Value) IsValid() bool { return Valid(readOnly(v)) }
+
 // IsObject reports whether v is an object.
 func (v Value) IsObject() bool { return v != "" && v[0] == '{' }
 

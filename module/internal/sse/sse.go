@@ -20,6 +20,7 @@ var ErrTooLarge = errors.New("an event is larger than 64 MiB")
 const (
 	bufferSize = 16 << 10
 	minRead    = 4 << 10
+	spillSize  = 32 << 10
 )
 
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
@@ -42,17 +43,65 @@ type Splitter struct {
 	held, event, line int
 	noBreak, noLF     int  // how far buf is known to be free of line breaks, and of LFs
 	started           bool // a byte order mark can no longer come
+
+	// spill has more of a large event. It joins buf when the event is whole, so
+	// that the event is copied once, where a growing buffer would be many times.
+	spill   [][]byte
+	spilled int
+	last    byte // the latest that was read
 }
 
-// Fill reads from r once.
+// Fill reads from r once. Next must have returned all that it has.
 func (s *Splitter) Fill(r io.Reader) error {
-	if len(s.buf)-s.event > MaxEvent {
+	pending := len(s.buf) - s.event
+	switch {
+	case pending+s.spilled > MaxEvent:
 		return ErrTooLarge
+	case pending >= max(bufferSize-minRead, s.Held()) && cap(s.buf)-len(s.buf) < minRead:
+		return s.fillSpill(r)
 	}
 	s.makeRoom()
 	n, err := r.Read(s.buf[len(s.buf):cap(s.buf)])
 	s.buf = s.buf[:len(s.buf)+n]
 	return err
+}
+
+func (s *Splitter) fillSpill(r io.Reader) error {
+	if len(s.spill) == 0 {
+		s.last = s.buf[len(s.buf)-1]
+	}
+	if s.spilled == len(s.spill)*spillSize {
+		s.spill = append(s.spill, make([]byte, 0, spillSize))
+	}
+	piece := &s.spill[len(s.spill)-1]
+	room := (*piece)[len(*piece):spillSize]
+	n, err := r.Read(room)
+	*piece, s.spilled = (*piece)[:len(*piece)+n], s.spilled+n
+
+	whole := err != nil
+	if n > 0 {
+		whole = whole || hasBlankLine([]byte{s.last, room[0]}) || hasBlankLine(room[:n])
+		s.last = room[n-1]
+	}
+	if whole {
+		s.joinSpill()
+	}
+	return err
+}
+
+func (s *Splitter) joinSpill() {
+	if s.spill == nil {
+		return
+	}
+	s.moveTo(make([]byte, 0, len(s.buf)-s.held+s.spilled+minRead))
+	for _, piece := range s.spill {
+		s.buf = append(s.buf, piece...)
+	}
+	s.spill, s.spilled = nil, 0
+}
+
+func hasBlankLine(b []byte) bool {
+	return bytes.Contains(b, []byte("\n\n")) || bytes.Contains(b, []byte("\n\r")) || bytes.Contains(b, []byte("\r\r"))
 }
 
 // makeRoom drops what was taken and sizes the buffer to what is left, so a
@@ -62,15 +111,18 @@ func (s *Splitter) makeRoom() {
 		s.pooled = buffers.Get().(*[bufferSize]byte)
 		s.buf = s.pooled[:0]
 	}
-	kept := s.buf[s.held:]
-	switch {
+	switch kept := len(s.buf) - s.held; {
 	case s.held == 0 && cap(s.buf)-len(s.buf) >= minRead:
-		return
-	case len(kept)+minRead <= bufferSize:
-		s.buf = append(s.pooled[:0], kept...)
+	case kept+minRead <= bufferSize:
+		s.moveTo(s.pooled[:0])
 	default:
-		s.buf = append(make([]byte, 0, min(2*len(kept), len(kept)+MaxEvent/2)+minRead), kept...)
+		s.moveTo(make([]byte, 0, 2*kept+minRead))
 	}
+}
+
+// moveTo moves what was not taken to the start of another buffer.
+func (s *Splitter) moveTo(buf []byte) {
+	s.buf = append(buf, s.buf[s.held:]...)
 	for _, offset := range [...]*int{&s.event, &s.line, &s.noBreak, &s.noLF} {
 		*offset = max(0, *offset-s.held)
 	}
@@ -92,7 +144,7 @@ func (s *Splitter) Next() (Event, bool) {
 	}
 }
 
-// Pending returns what follows the last whole event.
+// Pending returns what follows the last whole event, or the start of a large one.
 func (s *Splitter) Pending() []byte { return s.buf[s.event:] }
 
 // Peek reads that as an event, though it lacks its blank line.
@@ -100,6 +152,7 @@ func (s *Splitter) Peek() Event { return s.parse(len(s.buf)) }
 
 // Rest is Peek for a stream that has ended, and counts the event as returned.
 func (s *Splitter) Rest() Event {
+	s.joinSpill()
 	s.line, s.noBreak = len(s.buf), len(s.buf)
 	return s.cut(len(s.buf))
 }
@@ -143,14 +196,12 @@ func (s *Splitter) parse(end int) Event {
 }
 
 func (e *Event) parse(lines []byte) {
-	if bytes.IndexByte(lines, '\r') >= 0 {
+	for lf := 0; len(lines) > 1; {
 		// Blank lines mean nothing inside an event, so CRLF may count as two.
-		lines = bytes.ReplaceAll(lines, []byte{'\r'}, []byte{'\n'})
-	}
-	for len(lines) > 1 {
-		end := indexOrLen(lines, '\n')
+		lf += indexOrLen(lines[lf:], '\n')
+		end := indexOrLen(lines[:lf], '\r')
 		line := lines[:end:end]
-		lines = lines[min(end+1, len(lines)):]
+		lines, lf = lines[min(end+1, len(lines)):], max(0, lf-end-1)
 		if value, ok := field(line, "data:"); ok {
 			e.addData(value)
 		} else if value, ok := field(line, "event:"); ok {
@@ -164,8 +215,11 @@ func (e *Event) parse(lines []byte) {
 
 func (e *Event) addData(line []byte) {
 	if e.Data == nil {
-		e.Data = line // has no spare capacity, so a second line copies it
+		e.Data = line
 		return
+	}
+	if len(e.Data) == cap(e.Data) { // the first line, which is part of Raw
+		e.Data = append(make([]byte, 0, len(e.Raw)), e.Data...)
 	}
 	e.Data = append(append(e.Data, '\n'), line...)
 }

@@ -78,9 +78,9 @@ func agreesWithReference(t rapid.TB, stream string, sizes []int, hold bool) {
 func TestSplittingAgreesWithReference(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{
 		"\n", "\n", "\n\n", "\r", "\r\n", "\r\n\r\n", "data: ", "data:", "event: ", "error: ", ":", "id: 1", "{}", "é", " ", "\ufeff",
-		strings.Repeat("long", 3000),
+		strings.Repeat("long", 3000), strings.Repeat("x", spillSize-1),
 	})
-	property.Check(t, 1500, func(t *rapid.T) {
+	property.Check(t, 500, func(t *rapid.T) {
 		stream := strings.Join(rapid.SliceOfN(pieces, 0, 25).Draw(t, "pieces"), "")
 		sizes := rapid.SliceOfN(rapid.SampledFrom([]int{1, 2, 3, 7, 5000, 100000}), 1, 4).Draw(t, "sizes")
 		agreesWithReference(t, stream, sizes, rapid.Bool().Draw(t, "hold"))

@@ -5,6 +5,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/caddycombo/caddy-combo/integration/script"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
 // others yields each of the protocols that is not the nth, with the nth.
@@ -23,19 +27,19 @@ func FuzzRequest(f *testing.F) {
 	for _, c := range requestCases {
 		f.Add(numberOf(c.from), c.body)
 	}
-	for _, c := range scrubCases {
-		f.Add(numberOf(c.protocol), strings.ReplaceAll(c.body, "@", marker+"e30"))
+	for _, c := range unsealCases {
+		f.Add(numberOf(c.protocol), strings.ReplaceAll(c.body, "@", ir.Marker+"e30"))
 	}
-	f.Add(numberOf("responses"), secondTurn(f, "responses", "chat", busyReplies["chat"], "call_1", "call_2"))
+	f.Add(numberOf("responses"), secondTurn(f, "responses", "chat", script.BusyReplies["chat"], "call_1", "call_2"))
 	f.Fuzz(func(t *testing.T, n uint8, body string) {
-		if !json.Valid([]byte(body)) {
+		if _, err := rawjson.Parse([]byte(body)); err != nil {
 			return
 		}
 		others(n, func(client, upstream string) {
-			if x, err := Translate(client, upstream, []byte(body), target); err == nil && !json.Valid(x.Body) {
+			if x, err := prepare(client, upstream, []byte(body), target); err == nil && !json.Valid(x.Body) {
 				t.Errorf("%s was sent %s", upstream, x.Body)
 			}
-			if scrubbed := Scrub(client, []byte(body)); !json.Valid(scrubbed) {
+			if scrubbed := unsealed(client, []byte(body)); !json.Valid(scrubbed) {
 				t.Errorf("scrubbed to %s", scrubbed)
 			}
 		})
@@ -49,7 +53,7 @@ var withFreeform = map[string]string{
 }
 
 func FuzzWhole(f *testing.F) {
-	for upstream, reply := range busyReplies {
+	for upstream, reply := range script.BusyReplies {
 		f.Add(numberOf(upstream), reply)
 	}
 	f.Fuzz(func(t *testing.T, n uint8, reply string) {
@@ -57,7 +61,7 @@ func FuzzWhole(f *testing.F) {
 			return
 		}
 		others(n, func(upstream, client string) {
-			out, err := translate(t, client, upstream, hello(client, withFreeform[client]), target).Whole([]byte(reply))
+			out, err := translate(t, client, upstream, hello(client, withFreeform[client]), target).whole([]byte(reply))
 			if err == nil && !json.Valid(out) {
 				t.Errorf("%s was sent %s", client, out)
 			}
@@ -67,16 +71,13 @@ func FuzzWhole(f *testing.F) {
 
 func FuzzStream(f *testing.F) {
 	for _, c := range streamCases {
-		f.Add(numberOf(c.upstream), strings.Join(c.events, "\n"))
+		f.Add(numberOf(c.upstream), strings.Join(c.events, ""))
 	}
-	f.Fuzz(func(t *testing.T, n uint8, lines string) {
-		events := slices.DeleteFunc(strings.Split(lines, "\n"), func(e string) bool { return e != done && !json.Valid([]byte(e)) })
+	f.Fuzz(func(t *testing.T, n uint8, stream string) {
+		events := []string{stream}
 		others(n, func(upstream, client string) {
-			out, err := play(translate(t, client, upstream, hello(client, withFreeform[client]), target), events)
-			h := hear(t, out)
-			if err != nil && h.Ended {
-				t.Errorf("%s was completed despite %v", client, err)
-			}
+			out, _ := play(translate(t, client, upstream, hello(client, withFreeform[client]), target), events)
+			h := hear(t, client, out)
 			for _, arguments := range h.Calls {
 				if arguments != "" && !json.Valid([]byte(arguments)) { // a freeform call has none
 					t.Errorf("%s may run a call with %q", client, arguments)

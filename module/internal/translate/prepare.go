@@ -11,10 +11,6 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 )
 
-// defaultMaxTokens is sent to Messages, which needs a limit, when neither the
-// client nor the config gives one.
-const defaultMaxTokens = 8192
-
 // A Target is the model that a request is prepared for.
 type Target struct {
 	// Protocols is empty if its provider speaks whatever the client does.
@@ -54,14 +50,11 @@ func Prepare(r *protocol.Request, t Target) (p *Prepared, err error) {
 	p = &Prepared{Protocol: r.Protocol, Path: r.Operation.Path, Body: r.WithLimit(t.adjustLimit)}
 	switch {
 	case len(t.Protocols) == 0 || slices.Contains(t.Protocols, r.Protocol):
-		p.Body = p.Body.With("model", rawjson.Quote(t.Model))
-		if Sealed(p.Body.Raw(protocol.TurnsKey(p.Protocol))) {
-			p.Body, err = rawjson.Parse(Scrub(p.Protocol.Name(), p.Body.Bytes()))
-		}
+		p.Body = protocol.Unsealed(p.Protocol, p.Body).With("model", rawjson.Quote(t.Model))
 	case !r.Operation.Generates:
 		err = errors.New("this endpoint is never translated")
 	default:
-		err = p.translate(t)
+		err = p.translate(t.Protocols[0], t)
 	}
 	for _, edit := range t.Edits {
 		if keys := r.Operation.Keys; err == nil && (keys == nil || edit.Removes() || slices.Contains(keys, edit.Key)) {
@@ -78,25 +71,11 @@ func (t Target) adjustLimit(limit int) int {
 	return min(limit, cmp.Or(t.MaxOutputTokens, limit))
 }
 
-func (p *Prepared) translate(t Target) (err error) {
-	from, options := p.Protocol, Options{Model: t.Model, MaxTokens: cmp.Or(t.MaxOutputTokens, defaultMaxTokens), Origin: t.Origin}
-	if t.Vendor != nil && t.Vendor.Hosts != nil {
-		options.Host = t.Vendor.Hosts[0]
-	}
-	p.Protocol, p.Path = t.Protocols[0], t.Protocols[0].Path()
-	if p.Exchange, err = Translate(from.Name(), p.Protocol.Name(), p.Body.Bytes(), options); err != nil {
-		return err
-	}
-	p.Body, err = rawjson.Parse(p.Exchange.Body)
-	p.LeftOut, p.Exchange.Body = p.Exchange.LeftOut, nil // the exchange outlives the commit
-	return err
-}
-
 // Repair takes out what the target refused, and reports whether it is worth
 // asking again.
 func (p *Prepared) Repair(f *failure.Failure) (repaired bool) {
-	if f.StaleReasoning() && p.Protocol == protocol.Responses {
-		p.Body, repaired = protocol.WithoutReasoning(p.Body)
+	if f.StaleReasoning() {
+		p.Body, repaired = protocol.WithoutReasoning(p.Protocol, p.Body)
 	}
 	return repaired
 }

@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/caddycombo/caddy-combo/integration/script"
 	"github.com/caddycombo/caddy-combo/internal/property"
 )
 
@@ -16,7 +17,7 @@ var anyWords = rapid.Map(rapid.String(), func(s string) string { return s + "." 
 
 func drawArguments(t *rapid.T) string { return `{"q":` + quote(anyWords.Draw(t, "argument")) + `}` }
 
-// drawConversation returns Chat messages in the form that writeChat gives them.
+// drawConversation returns Chat messages in the form that translation gives them.
 func drawConversation(t *rapid.T) []string {
 	says := func(who string) string {
 		return `{"role":"` + who + `","content":` + quote(anyWords.Draw(t, who)) + `}`
@@ -73,31 +74,24 @@ func TestStreamsRoundTrip(t *testing.T) {
 		for i := range len(route) - 1 {
 			client := route[i+1]
 			out, err := play(translate(t, client, route[i], hello(client), target), events)
-			atClient := expected
-			atClient.Stop = stops[expected.Stop][client]
-			if got := hear(t, out); err != nil || !reflect.DeepEqual(got, atClient) {
-				t.Fatalf("%s heard %+v, %v; want %+v", client, got, err, atClient)
+			if got := hear(t, client, out); err != nil || !reflect.DeepEqual(got, expected) {
+				t.Fatalf("%s heard %+v, %v; want %+v", client, got, err, expected)
 			}
-			events = nil
-			for line := range strings.Lines(out) {
-				if data, ok := strings.CutPrefix(line, "data: "); ok {
-					events = append(events, data)
-				}
-			}
+			events = []string{out}
 		}
 	})
 }
 
 // drawStream returns a Chat stream whose text and calls are interleaved at random.
-func drawStream(t *rapid.T) ([]string, heard) {
-	h := heard{Thought: rapid.String().Draw(t, "thought"), Text: rapid.String().Draw(t, "text"), Stop: "end", Ended: true}
-	formats := []string{chunk(`{"reasoning_content":%s}`), chunk(`{"content":%s}`)}
+func drawStream(t *rapid.T) ([]string, script.Read) {
+	h := script.Read{Thought: rapid.String().Draw(t, "thought"), Text: anyWords.Draw(t, "text"), Ending: "end", Ended: true}
+	formats := []string{script.Delta(`{"reasoning_content":%s}`), script.Delta(`{"content":%s}`)}
 	rest := [][]rune{[]rune(h.Thought), []rune(h.Text)}
 	var events []string
 	for n := range rapid.IntRange(0, 3).Draw(t, "calls") {
-		h.Calls, h.Stop = append(h.Calls, drawArguments(t)), "calls"
-		events = append(events, callChunk(fmt.Sprintf(`{"index":%d,"function":{"name":"f"}}`, n)))
-		formats = append(formats, callChunk(fmt.Sprintf(`{"index":%d,"function":{"arguments":%%s}}`, n)))
+		h.Calls, h.Ending = append(h.Calls, drawArguments(t)), "calls"
+		events = append(events, script.CallPiece(fmt.Sprintf(`{"index":%d,"function":{"name":"f"}}`, n)))
+		formats = append(formats, script.CallPiece(fmt.Sprintf(`{"index":%d,"function":{"arguments":%%s}}`, n)))
 		rest = append(rest, []rune(h.Calls[n]))
 	}
 	for len(rest) > 0 {
@@ -108,5 +102,5 @@ func drawStream(t *rapid.T) ([]string, heard) {
 			rest, formats = slices.Delete(rest, i, i+1), slices.Delete(formats, i, i+1)
 		}
 	}
-	return append(events, done), h
+	return append(events, script.Done), h
 }

@@ -3,11 +3,17 @@ package translate
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/caddycombo/caddy-combo/integration/script"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
+	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 )
 
 const (
@@ -142,7 +148,7 @@ var requestCases = []struct {
 	{name: "no thinking with a forced tool", from: "chat", to: "messages", body: hello("chat", chatTool, `"reasoning_effort":"low","tool_choice":"required"`),
 		want: want{"thinking": "", "tool_choice.type": `"any"`}, leftOut: []string{"reasoning_effort"}},
 	{name: "no thinking midway through a tool loop", from: "responses", to: "messages",
-		body: `{"reasoning":{"effort":"low"},"input":[` + userHi + `,` + thoughtItem + `,` + calledF + `,` + answeredF + `]}`,
+		body: `{"reasoning":{"effort":"low"},"input":[` + userHi + `,` + script.ThoughtItem + `,` + calledF + `,` + answeredF + `]}`,
 		want: want{"thinking": "", "messages.1.content.#.type": `["tool_use"]`}, leftOut: []string{"earlier_reasoning", "reasoning_effort"}},
 
 	{name: "Azure", from: "messages", to: "chat", host: "x.openai.azure.com", body: hello("messages", `"max_tokens":9,"temperature":1,"output_config":{"effort":"low"}`),
@@ -152,7 +158,12 @@ var requestCases = []struct {
 		want: want{"cache_control.type": `"ephemeral"`}},
 	{name: "DeepSeek", from: "responses", to: "chat", host: "api.deepseek.com", body: input(userHi, calledF, answeredF), want: want{"messages.1.reasoning_content": `""`}},
 	{name: "Gemini", from: "responses", to: "chat", host: "generativelanguage.googleapis.com", body: input(userHi, calledF, answeredF),
-		want: want{"messages.1.tool_calls.0.extra_content.google.thought_signature": quote(unsigned)}},
+		want: want{"messages.1.tool_calls.0.extra_content.google.thought_signature": `"skip_thought_signature_validator"`}},
+	{name: "Claude at Azure", from: "responses", to: "messages", host: "x.services.ai.azure.com", body: instructed, want: want{"system": `"a\n\nb\n\nc"`}},
+	{name: "Mistral's model anywhere", from: "responses", to: "chat", model: "Devstral-2", body: input(calledF, answeredF),
+		want: want{`messages.#(tool_call_id%"?????????").content`: `"ok"`}},
+	{name: "the last of a repeated key", from: "chat", to: "responses", body: messages(`{"role":"x","content":"a","role":"user","content":"b","name":"n","name":null}`),
+		want: want{"input.0.content.#.text": `["b"]`}},
 	{name: "Mistral", from: "responses", to: "chat", host: "api.mistral.ai", body: `{"stream":true,"input":[` + calledF + `,` + answeredF + `]}`,
 		want: want{"stream_options": "", `messages.#(tool_call_id%"?????????").content`: `"ok"`}},
 }
@@ -160,7 +171,7 @@ var requestCases = []struct {
 func TestRequest(t *testing.T) {
 	for _, c := range requestCases {
 		t.Run(fmt.Sprintf("%s, %s to %s", c.name, c.from, c.to), func(t *testing.T) {
-			x := translate(t, c.from, c.to, c.body, Options{Model: cmp.Or(c.model, "m"), MaxTokens: 8192, Host: c.host})
+			x := translate(t, c.from, c.to, c.body, Target{Model: cmp.Or(c.model, "m"), Vendor: vendors.At(c.host)})
 			c.want.check(t, string(x.Body))
 			if slices.Sort(x.LeftOut); !slices.Equal(x.LeftOut, c.leftOut) {
 				t.Errorf("left out %q, want %q", x.LeftOut, c.leftOut)
@@ -171,8 +182,6 @@ func TestRequest(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for _, c := range []struct{ from, to, body, names string }{
-		{"chat", "chat", hello("chat"), "no translation"},
-		{"chat", "messages", `[]`, "not a JSON object"},
 		{"chat", "responses", `{}`, "without messages"},
 		{"chat", "messages", messages(`{"role":"system","content":"a"}`), "without messages"},
 		{"chat", "messages", hello("chat", `"n":3`), "n above 1"},
@@ -203,11 +212,11 @@ func TestRefusals(t *testing.T) {
 		{"responses", "messages", hello("responses", `"tools":[{"type":"function","name":"f","strict":true,"parameters":{"anyOf":[{}]}}]`), "anyOf"},
 		{"messages", "chat", messages(userHi, `{"role":"assistant","content":"{"}`), "prefilled"},
 		{"messages", "chat", hello("messages", `"mcp_servers":[{}]`), "mcp_servers"},
-		{"messages", "chat", hello("messages", `"tools":[{"type":"bash_20250124","name":"bash"}]`), "bash_20250124"},
+		{"messages", "chat", hello("messages", `"tools":[{"type":"bash_20250124","name":"bash"}]`), "type bash cannot"},
 		{"messages", "chat", hello("messages", `"tools":[{"type":"web_search_20250305","name":"s"}],"tool_choice":{"type":"tool","name":"s"}`), "hosted"},
 		{"messages", "chat", messages(user(`{"type":"search_result","content":[{"type":"search_result"}]}`)), "nested"},
 	} {
-		if _, err := Translate(c.from, c.to, []byte(c.body), target); err == nil || !strings.Contains(err.Error(), c.names) {
+		if _, err := prepare(c.from, c.to, []byte(c.body), target); err == nil || !strings.Contains(err.Error(), c.names) {
 			t.Errorf("%s: got %v, want an error naming %q", c.body, err, c.names)
 		}
 	}
@@ -237,7 +246,7 @@ func TestToolNamesAreRestored(t *testing.T) {
 	long := strings.Repeat("n", 70)
 	body := []byte(hello("responses", `"seed":1,"tools":[{"type":"function","name":"a__b"},{"type":"function","name":"`+long+`"},
 		{"type":"namespace","name":"a","tools":[{"type":"function","name":"b"},{"type":"function","name":"c.d"}]}]`))
-	x, err := Translate("responses", "chat", body, target)
+	x, err := prepare("responses", "chat", body, target)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -250,31 +259,36 @@ func TestToolNamesAreRestored(t *testing.T) {
 	}
 	clear(body)
 	clear(x.Body)
-	out, err := x.Whole([]byte(`{"choices":[{"message":{"tool_calls":[` + strings.Join(calls, ",") + `]}}]}`))
+	out, err := x.whole([]byte(`{"choices":[{"message":{"tool_calls":[` + strings.Join(calls, ",") + `]}}]}`))
 	if err != nil || x.LeftOut[0] != "seed" {
 		t.Fatal(err, x.LeftOut)
 	}
 	want{"output.#.[namespace,name]": `[["a__b"],["` + long + `"],["a","b"],["a","c.d"]]`}.check(t, string(out))
 }
 
-func TestLeftOutIsBounded(t *testing.T) {
-	var fields []string
-	for i := range 100 {
-		fields = append(fields, fmt.Sprintf(`"hint%d":1`, i))
-	}
-	if got := translate(t, "chat", "messages", hello("chat", fields...), target).LeftOut; len(got) != maxLeftOut {
-		t.Errorf("left out %q", got)
+// Receipts are logged, and a client may put anything in a key or a type.
+func TestOnlyKnownWordsAreNamed(t *testing.T) {
+	for _, c := range requestCases {
+		for _, secret := range []string{"hunter2", "seed_4711", "web_search_4711", "bash_4711"} {
+			for _, at := range regexp.MustCompile(`"\w+"`).FindAllStringIndex(c.body, -1) {
+				body := c.body[:at[0]] + quote(secret) + c.body[at[1]:]
+				x, err := prepare(c.from, c.to, []byte(body), target)
+				if said := fmt.Sprint(x.LeftOut, err); strings.Contains(said, "hunter") || strings.Contains(said, "4711") {
+					t.Fatalf("%s: %s", body, said)
+				}
+			}
+		}
 	}
 }
 
-func TestThinksAdaptively(t *testing.T) {
-	for model, adaptive := range map[string]bool{
-		"claude-3-7-sonnet-latest": false, "claude-sonnet-4-20250514": false, "claude-opus-4-1": false,
-		"claude-haiku-4-5-20251001": false, "anthropic/claude-sonnet-4.5": false, "anthropic/claude-sonnet-4": false, "glm-4.6": false,
-		"claude-opus-4-6": true, "anthropic/claude-opus-4.8": true, "claude-sonnet-5": true, "claude-haiku-5-5": true,
-	} {
-		if thinksAdaptively(model) != adaptive {
-			t.Errorf("%s: want %v", model, adaptive)
+func TestLeftOutIsBounded(t *testing.T) {
+	var fields []string
+	for _, word := range protocols.Named("chat").Layout().Words {
+		if word != "audio" {
+			fields = append(fields, `"`+word+`":1`)
 		}
+	}
+	if got := translate(t, "chat", "messages", hello("chat", fields...), target).LeftOut; len(got) != ir.MaxLeftOut {
+		t.Errorf("left out %q", got)
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/openai/openai-go/v3/responses"
+
+	"github.com/caddycombo/caddy-combo/integration/script"
 )
 
 // rebuilt is what an SDK's accumulator made of a stream.
@@ -28,30 +30,30 @@ var sdks = map[string]func(t *testing.T, url string) rebuilt{"chat": askChat, "r
 
 func TestOfficialSDKs(t *testing.T) {
 	resultsSent := map[string]want{
-		"chat": {"messages.1.tool_calls.#.function.arguments": `[` + quote(oslo) + `,` + quote(rome) + `]`,
+		"chat": {"messages.1.tool_calls.#.function.arguments": `[` + quote(script.Oslo) + `,` + quote(script.Rome) + `]`,
 			`messages.#(role=="tool")#.[tool_call_id,content]`: `[["call_1","rain"],["call_2","rain"]]`},
-		"responses": {`input.#(type=="function_call")#.arguments`: `[` + quote(oslo) + `,` + quote(rome) + `]`,
+		"responses": {`input.#(type=="function_call")#.arguments`: `[` + quote(script.Oslo) + `,` + quote(script.Rome) + `]`,
 			`input.#(type=="function_call_output")#.[call_id,output]`: `[["call_1","rain"],["call_2","rain"]]`},
-		"messages": {`messages.1.content.#(type=="tool_use")#.input`: `[` + oslo + `,` + rome + `]`,
+		"messages": {`messages.1.content.#(type=="tool_use")#.input`: `[` + script.Oslo + `,` + script.Rome + `]`,
 			"messages.2.content.#.[tool_use_id,content]": `[["call_1","rain"],["call_2","rain"]]`},
 	}
 	eachDirection(t, func(t *testing.T, client, upstream string) {
 		sent := make(chan string, 2)
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
-			x, err := Translate(client, upstream, body, target)
+			x, err := prepare(client, upstream, body, target)
 			if err != nil {
 				http.Error(w, err.Error(), http.StatusBadRequest)
 				return
 			}
 			sent <- string(x.Body)
-			out, _ := play(x, busyStreams[upstream])
+			out, _ := play(x, script.BusyStreams[upstream])
 			w.Header().Set("Content-Type", "text/event-stream")
 			_, _ = io.WriteString(w, out)
 		}))
 		defer server.Close()
 
-		expected := rebuilt{thought, words, []string{oslo, rome}, 11, 4, 7}
+		expected := rebuilt{script.Thought, script.Words, []string{script.Oslo, script.Rome}, 11, 4, 7}
 		if client == "chat" {
 			expected.Thought = "" // the SDK has no field for it
 		}
@@ -110,7 +112,7 @@ func askResponses(t *testing.T, url string) rebuilt {
 		for stream.Next() {
 			var event responses.ResponsesServerEventUnion
 			must(t, event.UnmarshalJSON([]byte(stream.Current().RawJSON())))
-			if event.Type == "response.completed" && acc.Snapshot().OutputText() != words {
+			if event.Type == "response.completed" && acc.Snapshot().OutputText() != script.Words {
 				t.Errorf("the events before the terminal add up to %+v", acc.Snapshot())
 			}
 			must(t, acc.AddEvent(event))

@@ -1,17 +1,21 @@
 package translate
 
 import (
+	"encoding/base64"
 	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/caddycombo/caddy-combo/integration/script"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
 )
 
 // secondTurn is what a client sends after a whole reply: its first request, the
 // reply verbatim, and a result for each of the calls named.
 func secondTurn(t tb, client, upstream, reply string, ids ...string) string {
 	t.Helper()
-	out, err := translate(t, client, upstream, hello(client), target).Whole([]byte(reply))
+	out, err := translate(t, client, upstream, hello(client), target).whole([]byte(reply))
 	if err != nil {
 		t.Fatalf("Whole: %v", err)
 	}
@@ -47,17 +51,17 @@ func history(protocol string, list []string) string {
 
 // replayed is how each upstream gets back the reasoning of its busy answer.
 var replayed = map[string]want{
-	"chat":      {"messages.1.reasoning_content": quote(thought)},
-	"responses": {"input.1": thoughtItem},
+	"chat":      {"messages.1.reasoning_content": quote(script.Thought)},
+	"responses": {"input.1": script.ThoughtItem},
 	"messages":  {"messages.1.content.0": `{"type":"thinking","thinking":"Two cities.","signature":"SIGNED"}`},
 }
 
 func TestReasoningReturnsOnlyToItsOrigin(t *testing.T) {
 	eachDirection(t, func(t *testing.T, client, upstream string) {
-		next := secondTurn(t, client, upstream, busyReplies[upstream], "call_1", "call_2")
+		next := secondTurn(t, client, upstream, script.BusyReplies[upstream], "call_1", "call_2")
 		replayed[upstream].check(t, string(translate(t, client, upstream, next, target).Body))
 
-		elsewhere := [][]byte{translate(t, client, upstream, next, Options{Origin: "b"}).Body, Scrub(client, []byte(next))}
+		elsewhere := [][]byte{translate(t, client, upstream, next, Target{Origin: "b"}).Body, unsealed(client, []byte(next))}
 		for _, other := range protocolNames {
 			if other != client && other != upstream {
 				elsewhere = append(elsewhere, translate(t, client, other, next, target).Body)
@@ -65,7 +69,7 @@ func TestReasoningReturnsOnlyToItsOrigin(t *testing.T) {
 		}
 		for _, body := range elsewhere {
 			s := string(body)
-			if strings.Contains(s, marker) || strings.Contains(s, "SIGNED") || strings.Contains(s, thought) || strings.Count(s, "call_2") != 2 {
+			if strings.Contains(s, ir.Marker) || strings.Contains(s, "SIGNED") || strings.Contains(s, script.Thought) || strings.Count(s, "call_2") != 2 {
 				t.Errorf("another provider was sent %s", s)
 			}
 		}
@@ -80,9 +84,9 @@ func TestReasoningReturnsAsItCame(t *testing.T) {
 	}{
 		{"redacted", "messages", `{"content":[{"type":"redacted_thinking","data":"X"},{"type":"tool_use","id":"c","name":"f"}]}`,
 			want{"messages.1.content.0": `{"type":"redacted_thinking","data":"X"}`}},
-		{"plain content", "responses", response(`{"type":"reasoning","content":[{"type":"reasoning_text","text":"hm"}]}`, calledF),
+		{"plain content", "responses", script.Output(`{"type":"reasoning","content":[{"type":"reasoning_text","text":"hm"}]}`, calledF),
 			want{"input.1": `{"type":"reasoning","summary":[],"content":[{"type":"reasoning_text","text":"hm"}]}`}},
-		{"only a summary", "responses", response(`{"type":"reasoning","id":"rs_1","summary":[{"text":"hm"}]}`, calledF),
+		{"only a summary", "responses", script.Output(`{"type":"reasoning","id":"rs_1","summary":[{"text":"hm"}]}`, calledF),
 			want{"input.1.type": `"function_call"`}},
 		{"Groq's spelling", "chat", `{"choices":[{"message":{"reasoning":"hm",` + call + `}}]}`,
 			want{"messages.1.reasoning": `"hm"`, "messages.1.reasoning_content": ""}},
@@ -102,7 +106,7 @@ func TestReasoningReturnsAsItCame(t *testing.T) {
 	}
 }
 
-var scrubCases = []struct{ protocol, body, want string }{
+var unsealCases = []struct{ protocol, body, want string }{
 	{"responses", ` {"input": [ {"encrypted_content":"@"}, 1.0 , {"encrypted_content":"@"} ,{"encrypted_content":"native"} ], "z":1} `,
 		` {"input": [ 1.0 ,{"encrypted_content":"native"} ], "z":1} `},
 	{"messages", `{"messages":[{"content":[{"signature":"@"}]}, {"content":[{"text":"a"}, {"signature":"@"}]}]}`, `{"messages":[{"content":[{"text":"a"}]}]}`},
@@ -110,21 +114,26 @@ var scrubCases = []struct{ protocol, body, want string }{
 		`{"messages":[{"content" : null},{"reasoning_content":"native"}]}`},
 }
 
-func TestScrub(t *testing.T) {
-	for _, c := range scrubCases {
-		if got := Scrub(c.protocol, []byte(strings.ReplaceAll(c.body, "@", marker+"e30"))); string(got) != c.want {
+func TestSealsAreRemoved(t *testing.T) {
+	for _, c := range unsealCases {
+		if got := unsealed(c.protocol, []byte(strings.ReplaceAll(c.body, "@", ir.Marker+"e30"))); string(got) != c.want {
 			t.Errorf("%s: got %s, want %s", c.protocol, got, c.want)
 		}
 	}
 }
 
-func TestScrubReturnsACleanBodyItself(t *testing.T) {
+func TestACleanBodyIsUntouched(t *testing.T) {
 	for _, protocol := range protocolNames {
-		for _, prompt := range []string{"hi", marker} {
-			body := []byte(history(protocol, []string{user(`{"type":"text","text":"` + prompt + `"}`)}))
-			if got := Scrub(protocol, body); &got[0] != &body[0] || len(got) != len(body) {
-				t.Errorf("%s became %s", body, got)
-			}
+		body := history(protocol, []string{user(`{"type":"text", "text":"` + ir.Marker + `"}`)})
+		if got := unsealed(protocol, []byte(body)); string(got) != body {
+			t.Errorf("%s became %s", body, got)
 		}
 	}
+}
+
+// Clients keep seals for as long as they keep their conversations.
+func TestAStoredSealIsRead(t *testing.T) {
+	stored := base64.RawURLEncoding.EncodeToString([]byte(`{"source":"chat:a","text":"\u003chm\n","field":"reasoning","details":[{"data":"D"}]}`))
+	body := input(userHi, `{"type":"reasoning","encrypted_content":"~caddy-combo-seal-1.`+stored+`"}`, calledF, answeredF)
+	want{"messages.1.[reasoning,reasoning_details]": `["<hm\n",[{"data":"D"}]]`}.check(t, string(translate(t, "responses", "chat", body, target).Body))
 }

@@ -1,147 +1,68 @@
-// Package translate translates between Chat Completions, Responses and Messages.
-//
-// Nothing converts one protocol to another directly. Each protocol can read
-// and write the two intermediate forms, [request] and [answer], in the files
-// that bear its name. The package does no I/O, and expects valid JSON.
+// Package translate prepares a request for a target, and joins two protocols
+// where the target speaks another. It knows no protocol by name: the one reads
+// into the intermediate form, and the other writes from it.
 package translate
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"strings"
+
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 )
 
-// dialect is all that is particular to one wire format.
-type dialect struct {
-	readRequest  func(*request, members)
-	writeRequest func(*writer, *request)
-	newDecoder   func(*answer) decoder
-	newEncoder   func(*answer) encoder
+// defaultLimit is sent to a protocol that needs a limit, when neither the client
+// nor the config gives one.
+const defaultLimit = 8192
 
-	// history names the request's list of turns, and scrub returns one of
-	// them without its seals, or nothing if that leaves nothing.
-	history string
-	scrub   func(value) value
-}
-
-var protocols = map[string]*dialect{
-	"chat":      {readChat, writeChat, newChatDecoder, newChatEncoder, "messages", scrubChat},
-	"responses": {readResponses, writeResponses, newResponsesDecoder, newResponsesEncoder, "input", scrubResponses},
-	"messages":  {readMessages, writeMessages, newMessagesDecoder, newMessagesEncoder, "messages", scrubMessages},
-}
-
-// Options describes the target that a request is translated for.
-type Options struct {
-	// Model is the upstream's model id.
-	Model string
-
-	// MaxTokens is the limit sent to Messages when the client gave none.
-	MaxTokens int
-
-	// Origin is a short, stable id of the provider. Reasoning is replayed
-	// only to the origin that produced it.
-	Origin string
-
-	// Host is the provider's host name, if known. It selects its quirks.
-	Host string
-}
-
-// Exchange is a translated request, and the means to translate its reply.
+// An Exchange is the means to translate a reply. It holds nothing of the request.
 type Exchange struct {
-	// Body is the upstream request. Nothing else here refers to it or to
-	// the client's request, so setting it to nil frees the conversation.
-	Body []byte
-
-	// LeftOut names the hints that the upstream was not given.
-	LeftOut []string
-
-	client, upstream *dialect
-	terms            terms
+	client protocol.Protocol
+	terms  ir.Terms
 }
 
-// Translate rewrites a request for another protocol; from and to are "chat",
-// "responses" or "messages". An error means that the request cannot be carried
-// without changing its meaning. It names the feature and quotes no prompt.
-func Translate(from, to string, body []byte, opts Options) (*Exchange, error) {
-	client, upstream := protocols[from], protocols[to]
-	if client == nil || upstream == nil || client == upstream {
-		return nil, fmt.Errorf("no translation from %q to %q", from, to)
+// translate rewrites the request for another protocol, or names the feature
+// that cannot be carried without changing its meaning.
+func (p *Prepared) translate(upstream protocol.Protocol, t Target) (err error) {
+	client, quirks := p.Protocol, vendors.QuirksOf(t.Vendor, t.Model)
+	if upstream.Layout().NoSystemRole {
+		quirks &^= vendors.SystemAnywhere
 	}
-	root := view(body)
-	if !root.isObject() {
-		return nil, errors.New("the request is not a JSON object")
+	r := ir.NewRequest(p.Body, ir.Options{
+		Model:        t.Model,
+		Quirks:       quirks,
+		DefaultLimit: int64(cmp.Or(t.MaxOutputTokens, defaultLimit)),
+		Source:       upstream.Name() + ":" + t.Origin,
+		Words:        client.Layout().Words,
+	})
+	client.DecodeRequest(r)
+	var w *rawjson.Writer
+	if r.Finish(client.Layout().Binding); r.Err() == nil {
+		w = r.NewWriter()
+		upstream.EncodeRequest(w, r)
 	}
-
-	r := newRequest(to, opts)
-	client.readRequest(r, root.members())
-	r.check()
-	w := writer{buf: make([]byte, 0, len(body)+512)}
-	if r.refused == "" {
-		upstream.writeRequest(&w, r)
+	if err := r.Err(); err != nil {
+		return fmt.Errorf("%w to %s", err, upstream.Name())
 	}
-	if r.refused != "" {
-		return nil, fmt.Errorf("%s cannot be carried to %s", r.refused, to)
-	}
-	return &Exchange{Body: w.buf, LeftOut: r.leftOut, client: client, upstream: upstream, terms: terms{
-		model:       strings.Clone(opts.Model),
-		source:      r.source,
-		tools:       r.names.byAlias,
-		usageChunk:  r.usageChunk,
-		afterResult: r.endsWithResult(),
-	}}, nil
+	p.Protocol, p.Path, p.LeftOut, p.Exchange = upstream, upstream.Layout().Path, r.LeftOut, &Exchange{client, r.Terms()}
+	p.Body, err = rawjson.Parse(w.Bytes())
+	return err
 }
 
-// Whole translates the upstream's whole reply. An error means that the reply
-// is not a valid answer.
-func (x *Exchange) Whole(reply []byte) ([]byte, error) {
-	a := newAnswer(x.terms)
-	a.out = silence{}
-	x.upstream.newDecoder(a).whole(view(reply))
-	a.finish()
-	if a.err != nil {
-		return nil, a.err
+// Stream has the client's events written to w as progress observes the upstream's.
+func (x *Exchange) Stream(progress *protocol.Progress, w *rawjson.Writer) {
+	progress.Keep(x.terms, x.client.NewEncoder(w, progress))
+}
+
+// Whole has progress observe a whole reply, and returns the client's if it is an answer.
+func (x *Exchange) Whole(progress *protocol.Progress, reply []byte) []byte {
+	progress.Keep(x.terms, nil)
+	if progress.ObserveWhole(reply); progress.Failure != nil {
+		return nil
 	}
-	a.w.buf = make([]byte, 0, len(reply)+512)
-	x.client.newEncoder(a).whole()
-	return a.w.buf, nil
-}
-
-// Stream translates one streamed reply. It is not safe for concurrent use.
-type Stream struct {
-	answer  *answer
-	decoder decoder
-}
-
-// Stream starts the translation of a streamed reply. Each is independent.
-func (x *Exchange) Stream() *Stream {
-	a := newAnswer(x.terms)
-	a.out = x.client.newEncoder(a)
-	return &Stream{answer: a, decoder: x.upstream.newDecoder(a)}
-}
-
-// Event translates one upstream event, and appends the whole events that the
-// client is due to dst. It does not keep data. After an error the stream cannot
-// be carried on truthfully, and nothing more is appended.
-func (s *Stream) Event(dst []byte, name string, data []byte) ([]byte, error) {
-	return s.step(dst, func() { s.decoder.event(name, view(data)) })
-}
-
-// End reports that the upstream is over. It appends the client's terminal if
-// the upstream had ended properly without one; a cut stream is left cut.
-func (s *Stream) End(dst []byte) ([]byte, error) {
-	return s.step(dst, s.decoder.end)
-}
-
-func (s *Stream) step(dst []byte, decode func()) ([]byte, error) {
-	a := s.answer
-	if a.finished || a.err != nil {
-		return dst, a.err
-	}
-	a.w.buf = dst
-	decode()
-	if a.err == nil {
-		dst = a.w.buf
-	}
-	a.w.buf = nil
-	return dst, a.err
+	w := rawjson.NewWriter(len(reply) + 512)
+	x.client.NewEncoder(w, progress).Whole()
+	return w.Bytes()
 }

@@ -1,7 +1,10 @@
 // Package vendors is all that is known of particular providers, as tables.
 package vendors
 
-import "strings"
+import (
+	"path"
+	"strings"
+)
 
 // A Vendor is a provider's maker, or the server that it runs.
 type Vendor struct {
@@ -11,8 +14,10 @@ type Vendor struct {
 	// for a vendor with no URL of its own.
 	Preset *Preset
 
-	// Hosts are its domains; each covers its subdomains.
+	// Hosts are patterns for its host names, as path.Match reads them.
 	Hosts []string
+
+	Quirks Quirks
 }
 
 // A Preset is a vendor's public endpoint.
@@ -24,20 +29,21 @@ type Preset struct {
 
 // All lists the vendors.
 var All = []*Vendor{
-	{Name: "anthropic", Preset: preset("https://api.anthropic.com/v1", "messages", "ANTHROPIC_API_KEY"), Hosts: []string{"api.anthropic.com"}},
-	{Name: "azure", Hosts: []string{"openai.azure.com"}},
-	{Name: "bedrock"},
-	{Name: "deepseek", Preset: preset("https://api.deepseek.com", "chat", "DEEPSEEK_API_KEY"), Hosts: []string{"api.deepseek.com"}},
-	{Name: "gemini", Preset: preset("https://generativelanguage.googleapis.com/v1beta/openai", "chat", "GEMINI_API_KEY"), Hosts: []string{"generativelanguage.googleapis.com"}},
-	{Name: "groq", Preset: preset("https://api.groq.com/openai/v1", "chat", "GROQ_API_KEY")},
-	{Name: "llamacpp"},
-	{Name: "mistral", Preset: preset("https://api.mistral.ai/v1", "chat", "MISTRAL_API_KEY"), Hosts: []string{"mistral.ai"}},
-	{Name: "ollama", Preset: preset("http://localhost:11434/v1", "chat responses messages", "")},
-	{Name: "openai", Preset: preset("https://api.openai.com/v1", "responses chat", "OPENAI_API_KEY"), Hosts: []string{"api.openai.com"}},
-	{Name: "openrouter", Preset: preset("https://openrouter.ai/api/v1", "chat", "OPENROUTER_API_KEY")},
-	{Name: "vertex"},
-	{Name: "vllm"},
-	{Name: "xai", Preset: preset("https://api.x.ai/v1", "responses chat", "XAI_API_KEY")},
+	{"anthropic", preset("https://api.anthropic.com/v1", "messages", "ANTHROPIC_API_KEY"), []string{"api.anthropic.com"}, CacheOnRequest},
+	{"azure", nil, []string{"*.openai.azure.com", "*.services.ai.azure.com", "*.cognitiveservices.azure.com"}, likeOpenAI},
+	{"bedrock", nil, []string{"bedrock-runtime*.amazonaws.com", "bedrock-mantle.*.api.aws"}, 0},
+	{"deepseek", preset("https://api.deepseek.com", "chat", "DEEPSEEK_API_KEY"), []string{"api.deepseek.com"}, NeedsReasoning},
+	{"gemini", preset("https://generativelanguage.googleapis.com/v1beta/openai", "chat", "GEMINI_API_KEY"),
+		[]string{"generativelanguage.googleapis.com"}, NeedsSignature},
+	{"groq", preset("https://api.groq.com/openai/v1", "chat", "GROQ_API_KEY"), []string{"api.groq.com"}, 0},
+	{"llamacpp", nil, nil, 0},
+	{"mistral", preset("https://api.mistral.ai/v1", "chat", "MISTRAL_API_KEY"), []string{"*.mistral.ai"}, NoStreamOptions | CallIDsOf9},
+	{"ollama", preset("http://localhost:11434/v1", "chat responses messages", ""), []string{"ollama.com"}, 0},
+	{"openai", preset("https://api.openai.com/v1", "responses chat", "OPENAI_API_KEY"), []string{"api.openai.com", "*.api.openai.com"}, likeOpenAI},
+	{"openrouter", preset("https://openrouter.ai/api/v1", "chat", "OPENROUTER_API_KEY"), []string{"openrouter.ai", "*.openrouter.ai"}, 0},
+	{"vertex", nil, []string{"aiplatform.googleapis.com", "*-aiplatform.googleapis.com", "aiplatform.*.rep.googleapis.com"}, 0},
+	{"vllm", nil, nil, 0},
+	{"xai", preset("https://api.x.ai/v1", "responses chat", "XAI_API_KEY"), []string{"api.x.ai", "*.api.x.ai"}, 0},
 }
 
 func preset(url, protocols, keyVar string) *Preset {
@@ -57,8 +63,8 @@ func Named(name string) *Vendor {
 // At returns the vendor whose host that is, or nil.
 func At(host string) *Vendor {
 	for _, v := range All {
-		for _, domain := range v.Hosts {
-			if strings.HasSuffix("."+strings.ToLower(host), "."+domain) {
+		for _, pattern := range v.Hosts {
+			if fits, _ := path.Match(pattern, strings.ToLower(host)); fits {
 				return v
 			}
 		}

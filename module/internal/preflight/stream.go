@@ -1,0 +1,104 @@
+package preflight
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+	"github.com/caddycombo/caddy-combo/module/internal/sse"
+)
+
+// A stream is a streamed reply.
+type stream struct {
+	from     io.Reader
+	err      error // why from has no more
+	header   http.Header
+	events   sse.Splitter
+	peeks    int // at the event that is still arriving
+	progress *protocol.Progress
+
+	client protocol.Protocol
+	out    rawjson.Writer // the events that are of our own writing
+
+	watchdog *watchdog
+	async    *asyncReader
+
+	// After commit, these are the longest waits for a byte and for output.
+	stall, outputTime time.Duration
+}
+
+func newStream(spec Spec, header http.Header, body io.Reader, w *watchdog) *stream {
+	s := &stream{
+		from: body, header: header, progress: protocol.NewProgress(spec.Upstream, spec.Request, header, spec.AcceptFinish),
+		client: spec.Request.Protocol, watchdog: w, stall: spec.Stall, outputTime: max(spec.Stall, spec.Timeout),
+	}
+	if spec.Exchange != nil {
+		spec.Exchange.Stream(s.progress, &s.out)
+	}
+	return s
+}
+
+// fill reads once, unless the stream is over.
+func (s *stream) fill() {
+	if s.progress.Keeps() {
+		s.events.Take() // they are in the client's words by now
+	}
+	if s.err == nil {
+		s.err = s.events.Fill(s.from)
+	}
+}
+
+// fillWithin is fill, but ends the stream after that long a silence. The
+// watchdog runs only during reads: a slow client is no stall.
+func (s *stream) fillWithin(silence time.Duration) {
+	if silence <= 0 { // a flood of keep-alives could outrun a timer
+		s.err = failure.UpstreamStallTimeout.Failure()
+		return
+	}
+	if s.lacksOnlyBlankLine() {
+		silence = min(silence, lingerTime)
+	}
+	s.watchdog.arm(silence)
+	s.fill()
+	s.watchdog.disarm()
+}
+
+// lacksOnlyBlankLine reports whether the stream is over but for a blank line
+// that may never come.
+func (s *stream) lacksOnlyBlankLine() bool {
+	const maxPeeks = 16 // each reads the event from its start
+	rest := bytes.TrimRight(s.events.Pending(), "\r\n")
+	if n := len(rest); n == 0 || rest[n-1] != '}' && rest[n-1] != ']' || s.peeks == maxPeeks {
+		return false
+	}
+	s.peeks++
+	return s.progress.Settles(s.events.Peek())
+}
+
+// next returns the next buffered event. A last event that lacks its blank line
+// counts only if it is plainly whole and settles how the stream ended.
+func (s *stream) next() (sse.Event, bool) {
+	event, ok := s.events.Next()
+	if ok {
+		s.peeks = 0
+	}
+	if ok || s.err == nil {
+		return event, ok
+	}
+	if len(s.events.Pending()) == 0 || !s.progress.Settles(s.events.Peek()) {
+		return sse.Event{}, false
+	}
+	return s.events.Rest(), true
+}
+
+// close frees the stream. The exchange must have been cancelled.
+func (s *stream) close() {
+	if s.async != nil {
+		s.async.finish()
+	}
+	s.events.Close()
+}

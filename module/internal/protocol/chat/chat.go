@@ -1,0 +1,64 @@
+// Package chat is OpenAI's Chat Completions.
+package chat
+
+import (
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/openai"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+// Protocol is Chat Completions.
+var Protocol protocol.Protocol = chat{}
+
+type chat struct{ openai.Base }
+
+var layout = protocol.Layout{
+	Path:      "/chat/completions",
+	History:   "messages",
+	Tools:     []string{"tools", "functions"},
+	Limits:    []string{"max_completion_tokens", "max_tokens"},
+	FinalOnly: []string{"stream_options", "tool_choice", "function_call", "parallel_tool_calls", "n"},
+	Binding: []string{
+		"audio", "function_call", "functions", "logit_bias", "logprobs", "moderation", "top_logprobs",
+		// The constrained decoding of vLLM and llama.cpp.
+		"grammar", "guided_choice", "guided_grammar", "guided_json", "guided_regex", "json_schema", "structured_outputs",
+	},
+	Images:     []string{"image_url", "image"},
+	Words:      openai.Words("prediction thinking chat_template_kwargs provider audio image video_url function"),
+	EndsInDone: true,
+}
+
+var usageKeys = openai.UsageKeys{Input: "prompt_tokens", Output: "completion_tokens"}
+
+// reasoningFields are the spellings of reasoning text in a message. Servers take
+// back only the first two.
+var reasoningFields = [...]string{"reasoning_content", "reasoning", "reasoning_text", "thinking"}
+
+func (chat) Name() string             { return "chat" }
+func (chat) Layout() *protocol.Layout { return &layout }
+
+func (chat) BreakOff(w *rawjson.Writer, _ *protocol.Progress, code, message string) {
+	openai.WriteError(w.Put("data: {"), code, message).Send()
+}
+
+func (chat) IsToolResult(message rawjson.Value) bool {
+	role := message.Get("role").Str()
+	return role == "tool" || role == "function"
+}
+
+func (chat) Unseal(dst []byte, message rawjson.Value) []byte {
+	sealed := func(detail rawjson.Value) bool { return ir.IsSeal(detail.Get("data")) }
+	if !message.Get("reasoning_details").Any(sealed) {
+		return append(dst, message...)
+	}
+	return message.Rewrite(dst, func(dst []byte, key string, v rawjson.Value) []byte {
+		switch {
+		case key != "reasoning_details" && key != "reasoning_content":
+			return append(dst, v...)
+		case v.Any(func(detail rawjson.Value) bool { return !sealed(detail) }):
+			return v.Without(dst, sealed)
+		}
+		return dst
+	})
+}

@@ -1,0 +1,308 @@
+package chat
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+// maxChoices is the most that OpenAI allows.
+const maxChoices = 128
+
+type decoder struct {
+	*protocol.Progress
+
+	choice         uint8 // the one being read
+	seen, finished [maxChoices]bool
+	begun, done    int // how many of each
+
+	calls  map[callKey]*call
+	signed []byte // the text that the next signed reasoning detail covers
+
+	answered bool // there was more than reasoning
+	pieces   int  // of output, in the event being read
+}
+
+// A callKey is one of the names that a call goes by: its index, its id in
+// quotes, or none for the latest.
+type callKey struct {
+	choice uint8
+	name   rawjson.Value
+}
+
+type call struct {
+	*ir.Block
+	id, name rawjson.Text // as the upstream wrote them
+}
+
+func (chat) NewDecoder(p *protocol.Progress) protocol.Decoder { return &decoder{Progress: p} }
+
+func (d *decoder) Event(kind string, chunk rawjson.Members) {
+	if !chunk.Value.IsObject() && kind != "error" {
+		d.Garbled()
+	}
+	d.pieces = 0
+	if d.read(&chunk, kind == "error", "delta"); d.pieces != 1 {
+		d.Repeatable(nil, "")
+	}
+	d.Ended = d.Closed || d.done >= max(d.begun, min(d.Choices, maxChoices), 1)
+}
+
+func (d *decoder) Whole(request *protocol.Request, reply rawjson.Members) {
+	if d.read(&reply, protocol.IsError(&reply), "message"); !reply.Get("choices").IsArray() {
+		d.Garbled()
+	}
+	d.Ended = true
+	if u := d.Usage; !d.answered && u.Reasoning > 0 && u.Reasoning*10 >= u.Output*9 && !request.IsProbe() {
+		d.Reject(failure.New(failure.ReasoningExhausted, "reasoning used up the token limit"))
+	}
+}
+
+// read takes a chunk or a completion, which differ in the name of one field.
+func (d *decoder) read(root *rawjson.Members, isError bool, field string) {
+	groq, choices := root.Get("x_groq"), root.Get("choices")
+	usageKeys.Read(&d.Usage, groq.Get("usage"))
+	if isError || choices == "" && root.Text("message") != "" { // or one with its fields at the root
+		d.Report(root.Value)
+	} else if e := groq.Get("error"); e.IsSet() {
+		d.ReportField(e)
+	} else {
+		d.Start(root.Get("model"))
+	}
+	for choice := range d.Items(choices) {
+		d.readChoice(choice.Members(), field)
+	}
+	usageKeys.Read(&d.Usage, root.Get("usage"))
+}
+
+func (d *decoder) readChoice(choice rawjson.Members, field string) {
+	usageKeys.Read(&d.Usage, choice.Get("usage")) // Moonshot
+	if e := choice.Get("error"); e.IsSet() {
+		d.ReportField(e)
+	}
+	ending, word := d.Stop(choice.Get("finish_reason"))
+	if ending == protocol.Unknown {
+		d.Reject(failure.New(failure.UnknownFinish, fmt.Sprintf(
+			"the finish_reason %q is not known; if it means finished, name it in the provider's accept_finish", word)))
+	}
+	if d.Failure != nil {
+		return
+	}
+
+	index := uint8(choice.Get("index").Count() % maxChoices)
+	if !d.Keeps() || d.begun == 0 || index == d.choice { // a translated answer is one choice
+		d.choice = index
+		d.readMessage(choice.Get(field).Members(), field == "message")
+	}
+	if !d.seen[index] {
+		d.seen[index], d.begun = true, d.begun+1
+	}
+	if ending != protocol.NoReason && !d.finished[index] {
+		d.finished[index], d.done = true, d.done+1
+	}
+}
+
+// say adds the text under a key of a message, and returns its block.
+func (d *decoder) say(kind ir.BlockKind, key string, t rawjson.Text) *ir.Block {
+	b := d.Say(kind, t)
+	if b != nil {
+		d.answered = d.answered || kind != ir.ReasoningBlock
+		d.pieces++
+		d.Repeatable(b, key)
+	}
+	return b
+}
+
+// unusual notes that the event is no plain delta.
+func (d *decoder) unusual() { d.pieces += 2 }
+
+func (d *decoder) showForeign() {
+	d.answered = true
+	d.unusual()
+	d.ShowForeign()
+}
+
+func (d *decoder) readMessage(message rawjson.Members, whole bool) {
+	d.readReasoning(&message)
+	d.say(ir.TextBlock, "content", message.Text("content"))
+	for part := range d.Items(message.Get("content")) {
+		d.readPart(part.Members())
+	}
+	d.say(ir.RefusalBlock, "refusal", message.Text("refusal"))
+	for c := range d.Items(message.Get("tool_calls")) {
+		m := c.Members()
+		d.readCall(m, m.Get("function"), whole)
+	}
+	if function := message.Get("function_call"); function != "" {
+		d.readCall(rawjson.Members{}, function, whole)
+	}
+	if says(message.Get("audio")) || says(message.Get("images")) {
+		d.showForeign()
+	}
+}
+
+// says reports whether v holds text at any depth. Servers send skeletons that
+// name only a type.
+func says(v rawjson.Value) bool {
+	for key, text := range v.Texts() {
+		if text != "" && key != "type" && key != "format" {
+			return true
+		}
+	}
+	return false
+}
+
+// readPart takes a part of Mistral's lists of text and thinking.
+func (d *decoder) readPart(part rawjson.Members) {
+	d.unusual()
+	switch kind := part.Str("type"); kind {
+	case "text", "":
+		d.say(ir.TextBlock, "", part.Text("text"))
+	case "refusal":
+		d.say(ir.RefusalBlock, "", part.Text(kind))
+	case "thinking":
+		d.readThoughts(part.Get(kind))
+	case "reference": // a citation
+	default:
+		d.showForeign()
+	}
+}
+
+// readThoughts takes reasoning in whatever it is wrapped.
+func (d *decoder) readThoughts(v rawjson.Value) {
+	for key, text := range v.Texts() {
+		if d.unusual(); key == "" || key == "text" || key == "content" {
+			d.say(ir.ReasoningBlock, "", text)
+		}
+	}
+}
+
+func (d *decoder) readReasoning(message *rawjson.Members) {
+	before := d.Outputs
+	for _, field := range reasoningFields {
+		switch v := message.Get(field); {
+		case !v.IsSet():
+		case d.Outputs > before: // some servers send it under two names
+			d.unusual()
+		case v.IsString():
+			b := d.say(ir.ReasoningBlock, field, v.Text())
+			b.Seal.Field = cmp.Or(b.Seal.Field, rawjson.Text(field))
+		default:
+			d.readThoughts(v)
+		}
+	}
+	said := d.Outputs > before
+	for detail := range d.Items(message.Get("reasoning_details")) {
+		d.readDetail(detail.Members(), said)
+	}
+}
+
+// readDetail takes an entry of OpenRouter's reasoning_details. A stream gives
+// the text in pieces and the signature last; it is wanted back in one entry.
+func (d *decoder) readDetail(detail rawjson.Members, said bool) {
+	d.unusual()
+	entry, piece, signed := detail.Value, detail.Text("text"), detail.Get("signature").IsSet()
+	if !said {
+		d.say(ir.ReasoningBlock, "", cmp.Or(piece, detail.Text("summary")))
+	}
+	opaque := signed || detail.Get("data").IsSet()
+	if d.Show(opaque); !d.Keeps() {
+		return
+	}
+	if d.Hold(len(piece)) {
+		d.signed = append(d.signed, piece...)
+	}
+	if signed {
+		w := new(rawjson.Writer).Object("").Text("text", rawjson.TextOf(d.signed))
+		for key, v := range entry.Fields() {
+			if key != "text" {
+				w.Member(key, v)
+			}
+		}
+		entry, d.signed = w.End().Value(), nil
+	}
+	if opaque {
+		d.Detail(d.Current(ir.ReasoningBlock), entry)
+	}
+}
+
+func (d *decoder) readCall(piece rawjson.Members, function rawjson.Value, whole bool) {
+	if says(piece.Get("custom")) || piece.Str("type") == "custom" {
+		d.showForeign()
+		return
+	}
+	f := function.Members()
+	index, id, name, arguments := piece.Get("index"), piece.Get("id"), f.Get("name"), f.Get("arguments")
+	if id.Text() == "" && name.Text() == "" && !arguments.IsSet() {
+		return
+	}
+	c := d.calls[callKey{d.choice, index}]
+	if index == "" {
+		c = cmp.Or(d.calls[callKey{d.choice, id}], c)
+	}
+	thought := d.readSignature(piece.Get("extra_content").Get("google", "thought_signature").Text())
+	fresh := c == nil || whole || c.isFollowedBy(index, id.Text(), name.Text())
+	if fresh {
+		c = d.register(index, id)
+	}
+	if c.name == "" {
+		c.name = rawjson.Text(d.Copy(string(name.Text())))
+	} else if name.Text() != "" && name.Str() != c.name.Decode() {
+		d.showForeign() // a translated client has been told another name
+	}
+	if d.Identify(c.Block, id, name); thought != nil {
+		thought.Seal.ID = rawjson.Text(c.ID)
+	}
+	if fresh {
+		d.Add(c.Block)
+	}
+	d.WriteArguments(c.Block, arguments)
+
+	d.answered, d.pieces = true, d.pieces+1
+	if d.Repeatable(c.Block, "arguments"); fresh || thought != nil || !arguments.IsString() {
+		d.unusual()
+	}
+}
+
+// isFollowedBy reports whether a piece that seems to be c's begins another call.
+// Gemini gives every call the same index, or none.
+func (c *call) isFollowedBy(index rawjson.Value, id, name rawjson.Text) bool {
+	switch {
+	case c.name == "" || name == "":
+		return false
+	case id == "":
+		return index == ""
+	default:
+		return c.id != "" && id != c.id
+	}
+}
+
+// readSignature puts Gemini's signature of a call in reasoning ahead of it, as
+// no client's calls have an opaque field.
+func (d *decoder) readSignature(signature rawjson.Text) *ir.Block {
+	if signature == "" || !d.Keeps() {
+		return nil
+	}
+	thought := d.Current(ir.ReasoningBlock)
+	if thought.Signed() {
+		thought = d.Add(&ir.Block{Kind: ir.ReasoningBlock})
+	}
+	d.Sign(thought, signature)
+	return thought
+}
+
+func (d *decoder) register(index, id rawjson.Value) *call {
+	if d.calls == nil {
+		d.calls = map[callKey]*call{}
+	}
+	id = rawjson.Value(d.Copy(string(id)))
+	c := &call{Block: &ir.Block{Kind: ir.CallBlock}, id: id.Text()}
+	for _, name := range [...]rawjson.Value{"", id, rawjson.Value(d.Copy(string(index)))} {
+		d.calls[callKey{d.choice, name}] = c
+	}
+	return c
+}

@@ -1,0 +1,83 @@
+package ir
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+// Identify gives a call what it lacks of its id and name, which may each come
+// late or many times. The client hears of the call once it has a name.
+func (a *Answer) Identify(b *Block, id, name rawjson.Value) {
+	if b.Tool.Name != "" {
+		return
+	}
+	if b.ID == "" {
+		b.ID = a.Copy(id.Str())
+	}
+	alias := a.Copy(name.Str())
+	if b.Tool = cmp.Or(a.tools[alias], ToolName{Name: alias}); alias == "" || !a.keeps {
+		return
+	}
+	// The client may take this id to a stricter provider on a later turn.
+	if b.ID == "" || a.callIDs[portable(b.ID, MaxID)] {
+		b.ID = NewID("call_")
+	}
+	b.ID = portable(b.ID, MaxID)
+	a.callIDs[b.ID] = true
+	a.advance()
+}
+
+// WriteArguments adds a piece of a call's arguments. An object in place of a
+// string is all of them, unless pieces come as well.
+func (a *Answer) WriteArguments(b *Block, arguments rawjson.Value) {
+	switch {
+	case arguments.IsString():
+		a.Write(b, arguments.Text())
+	case !arguments.IsObject():
+		a.Write(b, rawjson.Escape(string(arguments)))
+	case a.keeps && !b.Closed:
+		b.Input = rawjson.Value(a.Copy(string(arguments)))
+	}
+}
+
+// EndCall notes that the upstream will add nothing to a call.
+func (a *Answer) EndCall(b *Block) {
+	if !b.ended {
+		b.ended, b.checked = true, false
+		a.advance()
+	}
+}
+
+// oneLine fits valid JSON, whose line breaks are all white space, for an event.
+var oneLine = strings.NewReplacer("\n", " ", "\r", " ")
+
+// parse reports whether a call is whole. One with no arguments is whole only
+// when it is known that none were still to come.
+func (a *Answer) parse(b *Block, over bool) bool {
+	input, whole := cmp.Or(b.Input, "{}"), over
+	switch text := b.Text(); {
+	case b.Cut || b.Tool.Name == "":
+		return false
+	case text.IsBlank():
+	case a.keeps:
+		input, whole = ParseObject(text)
+	default: // this is the last use of the text
+		input = rawjson.ValueOf(text.AppendDecoded(b.content[:0]))
+		return input.IsObject() && input.IsValid()
+	}
+	if whole {
+		b.Input = rawjson.Value(oneLine.Replace(string(input)))
+	}
+	return whole && (b.Tool.Kind != Freeform || input.Get("input").IsString())
+}
+
+// ParseObject reads arguments, and reports whether they are a JSON object.
+func ParseObject(arguments rawjson.Text) (rawjson.Value, bool) {
+	v := rawjson.Value(strings.TrimSpace(arguments.Decode()))
+	return v, v.IsObject() && v.IsValid()
+}
+
+// Freeform returns the text that a whole call to a freeform tool was given.
+func (b *Block) Freeform() rawjson.Text { return b.Input.Get("input").Text() }

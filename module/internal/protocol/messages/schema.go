@@ -1,0 +1,71 @@
+package messages
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+var combinators = []string{"allOf", "anyOf", "oneOf"}
+
+// writeDefinition writes a tool's description, and a schema that Anthropic
+// accepts: an object, with no combinator at its root. The branches' properties
+// are gathered, and the rule that relates them moves to the description.
+func writeDefinition(w *rawjson.Writer, r *ir.Request, t *ir.Tool) {
+	root, description := t.Schema.Members(), t.Description
+	var properties map[string]rawjson.Value
+	for _, combinator := range combinators {
+		branches := root.Get(combinator)
+		if branches == "" {
+			continue
+		}
+		if r.LeaveOut(combinator); t.Strict {
+			r.Refuse("a strict tool with " + combinator + " at its root")
+		}
+		if properties == nil {
+			properties = map[string]rawjson.Value{}
+			gatherProperties(r, properties, t.Schema)
+		}
+		for branch := range r.Items(branches) {
+			gatherProperties(r, properties, branch)
+		}
+		description += `\n\nThe input must satisfy ` + rawjson.Text(combinator) + ": " + r.Escape(string(branches))
+		r.Spend(3 * len(description))
+	}
+	if w.Optional("description", description); properties == nil && root.Str("type") == "object" {
+		w.Raw("input_schema", t.Schema)
+		return
+	}
+
+	w.Typed("input_schema", "object")
+	for key, v := range t.Schema.Fields() {
+		if key != "type" && key != "properties" && !slices.Contains(combinators, key) {
+			w.Member(key, v)
+		}
+	}
+	if properties == nil && root.Get("properties").IsObject() {
+		w.Raw("properties", root.Get("properties")).End()
+		return
+	}
+	w.Object("properties")
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		w.Member(name, properties[name])
+	}
+	w.End().End()
+}
+
+// gatherProperties adds a schema's properties. One on which schemas disagree
+// may be anything, since no one branch may rule out another.
+func gatherProperties(r *ir.Request, properties map[string]rawjson.Value, schema rawjson.Value) {
+	for name, property := range schema.Get("properties").Fields() {
+		if !r.Spend(2 * ir.EntryCost) {
+			return
+		}
+		if earlier, ok := properties[name]; ok && earlier != property {
+			property = "{}"
+		}
+		properties[name] = property
+	}
+}

@@ -1,0 +1,156 @@
+package responses
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+// The decoder sees each output item up to three times: in deltas, when it is
+// done, and in the terminal event. A server may skip any of them, so each
+// sighting adds only what the earlier ones lacked.
+type decoder struct {
+	*protocol.Progress
+	items map[itemKey]*item
+	begun [ir.CallBlock + 1][]*item // by kind, in order
+}
+
+func (responses) NewDecoder(p *protocol.Progress) protocol.Decoder {
+	return &decoder{Progress: p, items: map[itemKey]*item{}}
+}
+
+func (d *decoder) Event(kind string, event rawjson.Members) {
+	switch kind {
+	case "":
+		d.Garbled()
+	case "error", "response.error":
+		d.readHead(event.Get("response").Members())
+		d.Report(event.Value)
+	case "response.failed", "response.incomplete", "response.completed":
+		// The response may own up to what the event's name does not.
+		response, status := event.Get("response").Members(), kind[len("response."):]
+		if own := response.Str("status"); status == "completed" && (own == "incomplete" || own == "failed" || own == "cancelled") {
+			status = own
+		}
+		d.readEnd(status, response)
+	case "response.created", "response.in_progress", "response.queued":
+		d.readHead(event.Get("response").Members())
+	case "response.heartbeat", "keepalive", "ping":
+	case "response.output_item.added":
+		d.readAdded(event.Get("item").Members(), event.Get("output_index"))
+	case "response.output_item.done":
+		d.readDone(event.Get("item").Members(), event.Get("output_index"))
+	default:
+		d.readContent(kind, &event)
+	}
+}
+
+func (d *decoder) readContent(kind string, event *rawjson.Members) {
+	names, delta := itemNames{id: event.Get("item_id"), index: event.Get("output_index")}, event.Text("delta")
+	switch kind {
+	case "response.output_text.delta":
+		d.Repeatable(d.say(d.item(ir.TextBlock, names), ir.TextBlock, delta), "delta")
+	case "response.refusal.delta":
+		d.Repeatable(d.say(d.item(ir.TextBlock, names), ir.RefusalBlock, delta), "delta")
+	case "response.output_text.done", "response.refusal.done":
+		d.readPart(d.item(ir.TextBlock, names), event)
+	case "response.reasoning_summary_text.delta":
+		d.Repeatable(d.summarize(d.item(ir.ReasoningBlock, names), event.Get("summary_index").Count(), delta), "delta")
+	case "response.reasoning_text.delta", "response.reasoning.delta":
+		d.Repeatable(d.reason(d.item(ir.ReasoningBlock, names), delta), "delta")
+	case "response.function_call_arguments.delta":
+		if delta != "" {
+			b := d.item(ir.CallBlock, names).block
+			d.Write(b, delta)
+			d.Repeatable(b, "delta")
+		}
+	case "response.function_call_arguments.done":
+		d.readArguments(d.item(ir.CallBlock, names).block, event.Get("arguments"))
+	default:
+		d.Show(isOutput(kind, event))
+	}
+}
+
+// isOutput judges the events that add nothing to a translated answer.
+func isOutput(kind string, event *rawjson.Members) bool {
+	switch {
+	case strings.HasPrefix(kind, "codex."):
+		return false
+	case strings.HasPrefix(kind, "response.content_part."), strings.HasPrefix(kind, "response.reasoning_summary_part."):
+		return hasContent(event.Get("part"))
+	case strings.HasPrefix(kind, "response.") && (strings.HasSuffix(kind, ".delta") || strings.HasSuffix(kind, ".done")):
+		return hasContent(event.Value)
+	}
+	return true
+}
+
+func hasContent(v rawjson.Value) bool {
+	m := v.Members()
+	for _, key := range [...]string{"delta", "text", "refusal", "arguments", "input", "code", "data", "transcript"} {
+		if m.Get(key).IsSet() {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *decoder) Whole(request *protocol.Request, reply rawjson.Members) {
+	switch status := reply.Str("status"); {
+	case protocol.IsError(&reply):
+		d.readEnd("failed", reply)
+	case status == "" && !reply.Get("output").IsArray():
+		d.Garbled()
+	case status != "queued" && status != "in_progress":
+		d.readEnd(cmp.Or(status, "completed"), reply)
+	case request.Body.Get("background") == "true":
+		d.readHead(reply)
+		d.Show(true) // the client asked for a ticket
+		d.Ended = true
+	}
+}
+
+func (d *decoder) readHead(response rawjson.Members) {
+	if d.ID == "" && !d.Keeps() {
+		d.ID = d.Copy(response.Str("id"))
+	}
+	usageKeys.Read(&d.Usage, response.Get("usage"))
+	d.Start(response.Get("model"))
+}
+
+// readEnd takes a response that is over, with that status.
+func (d *decoder) readEnd(status string, response rawjson.Members) {
+	d.readHead(response)
+	switch e := response.Get("error"); {
+	case e.IsSet():
+		d.ReportField(e) // alone, since the response may be long
+	case status == "failed" || status == "cancelled":
+		d.Report(response.Value)
+	case status == "completed":
+		d.Ending = protocol.Finished
+	case status == "incomplete":
+		d.readIncomplete(response.Get("incomplete_details").Get("reason"))
+	default:
+		d.Garbled()
+	}
+	if d.Failure == nil {
+		d.readOutput(response.Get("output"))
+		d.Ended, d.Closed = true, true
+	}
+}
+
+func (d *decoder) readIncomplete(reason rawjson.Value) {
+	ending, word := d.Stop(reason)
+	if ending == protocol.NoReason {
+		word = string(failure.MissingTerminalEvent)
+	}
+	if transport, ok := failure.ParseTransport(word); ok {
+		d.Reject(transport.Failure())
+	}
+	if ending != protocol.Filtered && ending != protocol.Overflowed {
+		d.Ending = protocol.Limit // whatever the word, the response is not complete
+	}
+}

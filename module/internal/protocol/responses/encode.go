@@ -1,0 +1,208 @@
+package responses
+
+import (
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+type encoder struct {
+	*protocol.Progress
+	w       *rawjson.Writer
+	itemIDs map[*ir.Block]rawjson.Text
+	itemID  rawjson.Text // of the open block
+	index   int64        // of the open block
+	hasPart bool         // the open block's one part has been announced
+}
+
+func (responses) NewEncoder(w *rawjson.Writer, p *protocol.Progress) ir.Encoder {
+	p.ID = ir.NewID("resp_")
+	return &encoder{Progress: p, w: w, itemIDs: map[*ir.Block]rawjson.Text{}, index: -1}
+}
+
+// partShape is how Responses spells a block that is made of text.
+type partShape struct {
+	kind, field, index           string
+	added, delta, done, partDone string // events, in order
+}
+
+var partShapes = [...]partShape{
+	ir.TextBlock: {"output_text", "text", "content_index",
+		"response.content_part.added", "response.output_text.delta",
+		"response.output_text.done", "response.content_part.done"},
+	ir.RefusalBlock: {"refusal", "refusal", "content_index",
+		"response.content_part.added", "response.refusal.delta",
+		"response.refusal.done", "response.content_part.done"},
+	ir.ReasoningBlock: {"summary_text", "text", "summary_index",
+		"response.reasoning_summary_part.added", "response.reasoning_summary_text.delta",
+		"response.reasoning_summary_text.done", "response.reasoning_summary_part.done"},
+}
+
+func (e *encoder) event(name string) *rawjson.Writer { return event(e.w, e.Progress, name) }
+
+func (e *encoder) itemEvent(name string) *rawjson.Writer {
+	return e.event(name).Text("item_id", e.itemID).Int("output_index", e.index)
+}
+
+func (e *encoder) partEvent(name string, b *ir.Block) *rawjson.Writer {
+	return e.itemEvent(name).Int(partShapes[b.Kind].index, 0)
+}
+
+func (e *encoder) Start() {
+	for _, name := range []string{"response.created", "response.in_progress"} {
+		e.event(name)
+		e.header("response", "in_progress").Raw("incomplete_details", "null").Raw("output", "[]").End().Send()
+	}
+}
+
+func (e *encoder) Open(b *ir.Block) {
+	e.index++
+	e.itemID, e.hasPart = e.idOf(b), false
+	e.event("response.output_item.added").Int("output_index", e.index)
+	e.writeItem("item", b).Send()
+}
+
+func (e *encoder) Delta(b *ir.Block, t rawjson.Text) {
+	switch {
+	case b.Kind != ir.CallBlock:
+		shape := &partShapes[b.Kind]
+		if !e.hasPart {
+			e.hasPart = true
+			writePart(e.partEvent(shape.added, b), "part", b.Kind, "").Send()
+		}
+		withLogprobs(e.partEvent(shape.delta, b).Text("delta", t), b.Kind).Send()
+	case b.Tool.Kind == ir.Function:
+		e.itemEvent("response.function_call_arguments.delta").Text("delta", t).Send()
+	case b.Tool.Kind == ir.Freeform:
+		// A sign of life: the input is unwrapped when it is whole.
+		e.itemEvent("response.custom_tool_call_input.delta").Text("delta", "").Send()
+	}
+}
+
+func (e *encoder) Close(b *ir.Block) {
+	switch {
+	case e.hasPart:
+		shape := &partShapes[b.Kind]
+		withLogprobs(e.partEvent(shape.done, b).Text(shape.field, b.Text()), b.Kind).Send()
+		writePart(e.partEvent(shape.partDone, b), "part", b.Kind, b.Text()).Send()
+	case b.Kind != ir.CallBlock:
+	case b.Tool.Kind == ir.Function:
+		e.itemEvent("response.function_call_arguments.done").Str("name", b.Tool.Name).Text("arguments", b.Text()).Send()
+	case b.Tool.Kind == ir.Freeform:
+		e.itemEvent("response.custom_tool_call_input.delta").Text("delta", b.Freeform()).Send()
+		e.itemEvent("response.custom_tool_call_input.done").Text("input", b.Freeform()).Send()
+	}
+	e.event("response.output_item.done").Int("output_index", e.index)
+	e.writeItem("item", b).Send()
+}
+
+func (e *encoder) Finish() {
+	if !e.Ending.IsCut() {
+		e.event("response.completed")
+	} else {
+		e.event("response.incomplete")
+	}
+	e.writeResponse("response").Send()
+}
+
+func (e *encoder) Whole() { e.writeResponse("") }
+
+func (e *encoder) header(key string, status rawjson.Text) *rawjson.Writer {
+	w := e.w.Object(key).Str("id", e.ID).Text("object", "response").Int("created_at", e.Created)
+	return w.Str("model", e.Model).Text("status", status).Bool("store", false).Raw("error", "null")
+}
+
+func (e *encoder) writeResponse(key string) *rawjson.Writer {
+	switch {
+	case e.Ending == protocol.Filtered:
+		e.header(key, "incomplete").Raw("incomplete_details", `{"reason":"content_filter"}`)
+	case e.Ending.IsCut():
+		e.header(key, "incomplete").Raw("incomplete_details", `{"reason":"max_output_tokens"}`)
+	default:
+		e.header(key, "completed").Raw("incomplete_details", "null")
+	}
+	e.w.Array("output")
+	for b := range e.Blocks() {
+		e.writeItem("", b)
+	}
+	return usageKeys.Write(e.w.EndArray(), e.Usage).End()
+}
+
+// itemType returns a block's type, and the prefix that OpenAI requires of its
+// id should the client replay it there.
+func itemType(b *ir.Block) (kind, prefix string) {
+	switch {
+	case b.Kind == ir.ReasoningBlock:
+		return "reasoning", "rs_"
+	case b.Kind != ir.CallBlock:
+		return "message", "msg_"
+	case b.Tool.Kind == ir.Freeform:
+		return "custom_tool_call", "ctc_"
+	case b.Tool.Kind == ir.Search:
+		return "tool_search_call", "tsc_"
+	default:
+		return "function_call", "fc_"
+	}
+}
+
+func (e *encoder) idOf(b *ir.Block) rawjson.Text {
+	if e.itemIDs[b] == "" {
+		_, prefix := itemType(b)
+		e.itemIDs[b] = rawjson.Text(ir.NewID(prefix))
+	}
+	return e.itemIDs[b]
+}
+
+// writeItem writes a block as an output item: an empty one until it is closed.
+func (e *encoder) writeItem(key string, b *ir.Block) *rawjson.Writer {
+	kind, _ := itemType(b)
+	w := e.w.Typed(key, kind).Text("id", e.idOf(b))
+	status, content, input := rawjson.Text("in_progress"), rawjson.Text(""), rawjson.Value("{}")
+	if b.Closed {
+		status, content, input = "completed", b.Text(), b.Input
+	}
+	switch b.Kind {
+	case ir.CallBlock:
+		return writeCall(w.Text("status", status), b, content, input).End()
+	case ir.ReasoningBlock:
+		w.Optional("encrypted_content", b.Sealed).Array("summary")
+	default:
+		w.Text("status", status).Text("role", "assistant").Array("content")
+	}
+	if content != "" {
+		writePart(w, "", b.Kind, content)
+	}
+	return w.EndArray().End()
+}
+
+func writeCall(w *rawjson.Writer, b *ir.Block, arguments rawjson.Text, input rawjson.Value) *rawjson.Writer {
+	w.Str("call_id", b.ID)
+	if b.Tool.Kind == ir.Search {
+		return w.Text("execution", "client").Raw("arguments", input)
+	}
+	w.Str("name", b.Tool.Name).Optional("namespace", rawjson.Escape(b.Tool.Namespace))
+	if b.Tool.Kind == ir.Freeform {
+		return w.Text("input", input.Get("input").Text())
+	}
+	if b.Tool.Namespace == "collaboration" {
+		// Codex otherwise passes a message between its agents on as ciphertext.
+		w.Raw("encrypted_function_args", "[]")
+	}
+	return w.Text("arguments", arguments)
+}
+
+func writePart(w *rawjson.Writer, key string, kind ir.BlockKind, t rawjson.Text) *rawjson.Writer {
+	w.Typed(key, partShapes[kind].kind).Text(partShapes[kind].field, t)
+	if kind == ir.TextBlock {
+		w.Raw("annotations", "[]")
+	}
+	return w.End()
+}
+
+// withLogprobs adds a field that the SDKs require of text events.
+func withLogprobs(w *rawjson.Writer, kind ir.BlockKind) *rawjson.Writer {
+	if kind == ir.TextBlock {
+		w.Raw("logprobs", "[]")
+	}
+	return w
+}

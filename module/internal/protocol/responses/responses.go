@@ -1,0 +1,65 @@
+// Package responses is OpenAI's Responses.
+package responses
+
+import (
+	"strings"
+
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/openai"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+// Protocol is Responses.
+var Protocol protocol.Protocol = responses{}
+
+type responses struct{ openai.Base }
+
+var layout = protocol.Layout{
+	Path:         "/responses",
+	History:      "input",
+	Instructions: []string{"instructions", "prompt"},
+	State:        []string{"previous_response_id", "conversation"},
+	Tools:        []string{"tools"},
+	Limits:       []string{"max_output_tokens"},
+	FinalOnly:    []string{"stream_options", "tool_choice", "parallel_tool_calls", "max_tool_calls", "background"},
+	Binding:      []string{"background", "conversation", "image", "moderation", "prompt", "top_logprobs"},
+	Images:       []string{"input_image", "computer_screenshot"},
+	ToolList:     "additional_tools",
+	Reasoning:    "reasoning",
+	Counter:      "sequence_number",
+	Words: openai.Words(`truncation max_tool_calls context_management client_metadata tool_search namespace
+		apply_patch computer computer_use_preview local_shell shell compaction item_reference encrypted_content
+		apply_patch_call computer_call local_shell_call shell_call image_generation_call mcp_call mcp_approval_request
+		code_interpreter_call file_search_call mcp_list_tools web_search_call`),
+}
+
+var usageKeys = openai.UsageKeys{Input: "input_tokens", Output: "output_tokens"}
+
+func (responses) Name() string             { return "responses" }
+func (responses) Layout() *protocol.Layout { return &layout }
+
+// BreakOff sends an error event for the SDKs, then response.failed for Codex.
+func (responses) BreakOff(w *rawjson.Writer, p *protocol.Progress, code, message string) {
+	event(w, p, "error").Str("code", code).Str("message", message).Raw("param", "null")
+	openai.WriteError(w, code, message).Send()
+	event(w, p, "response.failed").Object("response").Str("id", p.ID).Text("object", "response").Text("status", "failed")
+	w.Raw("output", "[]").Object("error").Str("code", code).Str("message", message).End().End().Send()
+}
+
+// event opens the stream's next event.
+func event(w *rawjson.Writer, p *protocol.Progress, name string) *rawjson.Writer {
+	p.Sequence++
+	return w.Event(name).Int(layout.Counter, p.Sequence-1)
+}
+
+func (responses) IsToolResult(item rawjson.Value) bool {
+	return strings.HasSuffix(item.Kind(), "_output")
+}
+
+func (responses) Unseal(dst []byte, item rawjson.Value) []byte {
+	if ir.IsSeal(item.Get("encrypted_content")) {
+		return dst
+	}
+	return append(dst, item...)
+}

@@ -1,0 +1,139 @@
+package rawjson
+
+import (
+	"bytes"
+	"strconv"
+)
+
+// pieceSize is the size at which a Writer stops copying in order to grow.
+const pieceSize = 32 << 10
+
+// A Writer builds JSON, alone or as server-sent events, and minds the commas.
+// An empty key writes an array's element, or the root. It may refer to a long
+// string rather than copy it, so that must not change until the output is used.
+type Writer struct {
+	pieces [][]byte // what precedes buf
+	buf    []byte
+	last   byte
+}
+
+// NewWriter returns a Writer with room for size bytes.
+func NewWriter(size int) *Writer { return &Writer{buf: make([]byte, 0, size)} }
+
+// Pieces returns slices that, end to end, are the output, and starts afresh.
+// They are valid until the next write.
+func (w *Writer) Pieces() [][]byte {
+	pieces := append(w.pieces, w.buf)
+	w.pieces, w.buf = pieces[:0], w.buf[:0]
+	return pieces
+}
+
+// Bytes returns the output.
+func (w *Writer) Bytes() []byte {
+	if len(w.pieces) == 0 {
+		return w.buf
+	}
+	return bytes.Join(append(w.pieces, w.buf), nil)
+}
+
+// Value returns the output.
+func (w *Writer) Value() Value { return ValueOf(w.Bytes()) }
+
+// Put writes s as it is.
+func (w *Writer) Put(s string) *Writer {
+	if s == "" {
+		return w
+	}
+	w.last = s[len(s)-1]
+	switch {
+	case len(w.buf)+len(s) <= max(cap(w.buf), pieceSize):
+		w.buf = append(w.buf, s...)
+	case len(s) >= pieceSize/2:
+		w.pieces, w.buf = append(w.pieces, w.buf, readOnly(s)), w.buf[len(w.buf):]
+	default:
+		w.pieces, w.buf = append(w.pieces, w.buf), append(make([]byte, 0, pieceSize), s...)
+	}
+	return w
+}
+
+// Key begins a member, whose key needs no escaping.
+func (w *Writer) Key(key string) *Writer {
+	if w.last != 0 && w.last != '{' && w.last != '[' && w.last != ' ' {
+		w.Put(",")
+	}
+	if key != "" {
+		w.Put(`"`).Put(key).Put(`":`)
+	}
+	return w
+}
+
+// Object opens an object.
+func (w *Writer) Object(key string) *Writer { return w.Key(key).Put("{") }
+
+// Typed opens an object with its "type".
+func (w *Writer) Typed(key, kind string) *Writer { return w.Object(key).Text("type", Text(kind)) }
+
+// End closes an object.
+func (w *Writer) End() *Writer { return w.Put("}") }
+
+// Array opens an array.
+func (w *Writer) Array(key string) *Writer { return w.Key(key).Put("[") }
+
+// EndArray closes an array.
+func (w *Writer) EndArray() *Writer { return w.Put("]") }
+
+// Raw writes v, unless it is absent.
+func (w *Writer) Raw(key string, v Value) *Writer {
+	if v == "" {
+		return w
+	}
+	return w.Key(key).Put(string(v))
+}
+
+// Member is Raw for a key that came from outside.
+func (w *Writer) Member(key string, v Value) *Writer {
+	if v == "" {
+		return w
+	}
+	return w.Str("", key).Put(":").Put(string(v))
+}
+
+// Text writes a string.
+func (w *Writer) Text(key string, t Text) *Writer { return w.Key(key).Put(`"`).Put(string(t)).Put(`"`) }
+
+// Optional writes a string, unless it is empty.
+func (w *Writer) Optional(key string, t Text) *Writer {
+	if t == "" {
+		return w
+	}
+	return w.Text(key, t)
+}
+
+// Str writes a string that is not yet escaped.
+func (w *Writer) Str(key, s string) *Writer { return w.Text(key, Escape(s)) }
+
+// Int writes a number.
+func (w *Writer) Int(key string, n int64) *Writer {
+	w.Key(key)
+	w.buf, w.last = strconv.AppendInt(w.buf, n, 10), '0'
+	return w
+}
+
+// Bool writes true or false.
+func (w *Writer) Bool(key string, b bool) *Writer { return w.Key(key).Put(strconv.FormatBool(b)) }
+
+// Flag writes true, or nothing.
+func (w *Writer) Flag(key string, b bool) *Writer {
+	if !b {
+		return w
+	}
+	return w.Bool(key, true)
+}
+
+// Event opens a named event and the object that is its data.
+func (w *Writer) Event(name string) *Writer {
+	return w.Put("event: ").Put(name).Put("\ndata: ").Typed("", name)
+}
+
+// Send closes an event's object, and the event.
+func (w *Writer) Send() { w.Put("}\n\n") }
