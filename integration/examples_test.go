@@ -99,5 +99,6 @@ func TestARequestThroughTheBinary(t *testing.T) {
 	w.Config.Binary = os.Getenv("COMBO_XCADDY")
 	w.Spawn(pair)
 	w.Reply(script.Down, "a")
-	w.Equal("answer", w.Ask(question{Stream: true}).Read(), "{answer from b true []}")
+	read := w.Ask(question{Stream: true}).Read()
+	w.Equal("answer", []any{read.Text, read.Ended, read.Errors}, "[answer from b true []]")
 }

@@ -47,7 +47,7 @@ func TestPipeline(t *testing.T) {
 func TestAStepWithoutTextFailsButIsNotSuspected(t *testing.T) {
 	harness.InMemory(t, "max_fails 1; combo combo a/m b/m {; strategy pipeline; }", func(w *world) {
 		w.Reply(script.JSON(200, `{"choices":[{"message":{"content":""},"finish_reason":"length"}]}`), "a")
-		w.Ask(question{}).Failed(502, "all_models_failed").Went("a/m:empty_output")
+		w.Ask(question{}).Failed(502, "all_models_failed").Went("a/m:cut_short")
 		w.Equal("state", w.Handler.Snapshot()[0].Targets[0].State, "available")
 	})
 }

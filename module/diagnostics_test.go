@@ -131,7 +131,8 @@ func TestTranslatedAttempts(t *testing.T) {
 		w.Ask(question{Fields: []string{`"n":2`}}).Failed(400, "capability_mismatch").Excluded("a/m:untranslatable")
 
 		w.Reply(script.Stream(script.Say(messages.Preamble(), messages.Text("half"), messages.Failure("vendor", "no"))), "a")
-		w.Equal("an upstream's error", w.Ask(question{Stream: true}).Read(), "{half false [vendor]}")
+		read := w.Ask(question{Stream: true}).Read()
+		w.Equal("an upstream's error", []any{read.Text, read.Ended, read.Errors}, "[half false [vendor]]")
 	})
 }
 

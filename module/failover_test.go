@@ -125,7 +125,7 @@ func TestAStreamEndsSoonAfterItsLastEvent(t *testing.T) {
 				w.Reply(script.Stream(script.Say(body), script.Hang), "a")
 				a := w.Ask(question{Protocol: p, Stream: true}).ServedBy("a")
 				w.Equal("body", a.Body, body)
-				w.Equal("time and status", []any{a.Took, a.Receipt().Get("status")}, "[1s 200]")
+				w.Equal("time and status", []any{a.Took, a.Receipt().Get("status")}, "[900ms 200]")
 			})
 		}
 	}
