@@ -24,26 +24,28 @@ import (
 	"github.com/caddycombo/caddy-combo/integration/script"
 )
 
+const hedgeAfter = 200 * time.Millisecond
+
 // The gateway reuses the buffers of requests and of events. When one is free
 // depends on the transport, which may still be sending a body after the answer
 // has begun, or after its attempt was cancelled.
 func TestNoRequestGetsAnothersBytesOverTLS(t *testing.T) {
-	const requests, clients = 180, 12
+	const requests, clients = 84, 6
 	for name, major := range map[string]int{"HTTP1": 1, "HTTP2": 2} {
 		t.Run(name, func(t *testing.T) {
 			w := live.New(t)
 			providers := &hastyProviders{w: w, major: major, seen: make(map[conduct]bool)}
 			server := httptest.NewUnstartedServer(providers)
 			server.EnableHTTP2 = major == 2
-			// The smallest window that a client may assume keeps most of an unread body in the gateway.
-			server.Config.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10}
+			// The smallest window and frames that a client may assume keep most of an unread body in the gateway.
+			server.Config.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10, MaxReadFrameSize: 16 << 10}
 			server.Config.ErrorLog = log.New(io.Discard, "", 0) // cancelled handshakes
 			server.StartTLS()
 			defer server.Close()
 			trusted := filepath.Join(t.TempDir(), "providers.pem")
 			w.Must(os.WriteFile(trusted, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 
-			config := "max_fails 9999; hedge_after 150ms; combo combo first/m second/m steady/m;"
+			config := "max_fails 9999; hedge_after " + hedgeAfter.String() + "; combo combo first/m second/m steady/m; combo steady steady/m;"
 			for provider, speaks := range map[string]string{"first": "", "second": "protocol chat", "steady": ""} {
 				config += fmt.Sprintf("provider %s %s/%[1]s/v1 {; %[3]s; header_up X-Number {header.X-Number}; transport http {; tls_trust_pool file %q; }; };",
 					provider, server.URL, speaks, trusted)
@@ -55,11 +57,12 @@ func TestNoRequestGetsAnothersBytesOverTLS(t *testing.T) {
 			for range clients {
 				running.Go(func() {
 					for n := next.Add(1); n <= requests && !t.Failed(); n = next.Add(1) {
-						numbered(n).ask(w)
+						numbered(n).ask(w, "combo")
 					}
 				})
 			}
 			running.Wait()
+			providers.crowding.Lock()
 			server.CloseClientConnections()
 			server.Close() // which waits for the providers' checks
 			w.Equal("ways of answering that were tried", len(providers.seen), len(conducts))
@@ -76,7 +79,7 @@ func (n numbered) stream() bool              { return n%4 > 0 }
 
 // prompt has one of a few sizes, so that buffers fit later requests.
 func (n numbered) prompt() string {
-	return strings.Repeat(n.word(), []int{2_000, 60_000, 60_000, 60_000, 250_000}[n%5])
+	return strings.Repeat(n.word(), []int{2_000, 60_000, 60_000, 60_000, 120_000}[n%5])
 }
 
 // answer has small events, and one that outgrows a stream's buffer.
@@ -84,8 +87,8 @@ func (n numbered) answer(provider string) string {
 	return strings.Repeat(n.word(), 50) + strings.Repeat(provider+strings.TrimSpace(n.word()), 3000) + strings.Repeat(n.word(), 50)
 }
 
-func (n numbered) ask(w *world) {
-	a := w.Ask(question{Protocol: n.protocol(), Stream: n.stream(), Prompt: n.prompt(), Header: []string{"X-Number", fmt.Sprint(n)}})
+func (n numbered) ask(w *world, combo string) {
+	a := w.Ask(question{Model: combo, Protocol: n.protocol(), Stream: n.stream(), Prompt: n.prompt(), Header: []string{"X-Number", fmt.Sprint(n)}})
 	want := n.answer(a.Provider())
 	read, translated := a.Read(), a.Provider() == "second" && n.protocol() != chat
 	if a.Status != http.StatusOK || read.Text != want || !read.Ended || read.Errors != nil ||
@@ -129,8 +132,23 @@ type hastyProviders struct {
 	w     *world
 	major int // of the HTTP version that they expect
 
+	// crowding is locked for good when the test is over.
+	crowding sync.RWMutex
+
 	mu   sync.Mutex
 	seen map[conduct]bool
+}
+
+// crowd sends requests of the same size as n, which would take its buffer if the
+// gateway had let go of it.
+func (h *hastyProviders) crowd(n numbered) {
+	if !h.crowding.TryRLock() {
+		return
+	}
+	defer h.crowding.RUnlock()
+	for i := range numbered(3) {
+		(n + 1000*(i+1)).ask(h.w, "steady")
+	}
 }
 
 func (h *hastyProviders) choose(n numbered, provider string) conduct {
@@ -154,9 +172,7 @@ func (h *hastyProviders) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	n, provider, p := numbered(number), strings.Split(r.URL.Path, "/")[1], (&script.Hit{URI: r.URL.Path}).Protocol()
 	c := h.choose(n, provider)
 
-	// read lets other requests take any buffer that is free, then checks the body.
-	read := func(after time.Duration, limit int64) {
-		time.Sleep(after)
+	read := func(limit int64) {
 		body, err := io.ReadAll(io.LimitReader(r.Body, limit))
 		if !n.isSentAs(p, string(body), err == nil && limit == r.ContentLength) {
 			h.w.Errorf("%s, which %s, got other bytes than those of request %d (%d of %d, %v)", provider, c, n, len(body), r.ContentLength, err)
@@ -175,23 +191,26 @@ func (h *hastyProviders) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_ = control.Flush()
 	}
 
-	const pause = 50 * time.Millisecond
 	switch c {
 	case readsFirst:
-		read(0, r.ContentLength)
+		read(r.ContentLength)
 		say(text)
 	case beginsFirst:
 		say(text[:len(text)/2])
-		read(pause, r.ContentLength)
+		h.crowd(n)
+		read(r.ContentLength)
 		say(text[len(text)/2:])
 	case answersFirst, failsFirst:
 		say(text)
-		read(pause, r.ContentLength)
+		h.crowd(n)
+		read(r.ContentLength)
 	case outlastsHedge:
-		read(4*pause, r.ContentLength)
+		time.Sleep(2 * hedgeAfter)
+		h.crowd(n)
+		read(r.ContentLength)
 		say(text)
 	case resetsReading:
-		read(0, r.ContentLength/2)
+		read(r.ContentLength / 2)
 		panic(http.ErrAbortHandler)
 	case resetsAnswer:
 		say(text[:20])
