@@ -40,7 +40,7 @@ func (p *parser) combo(d *caddyfile.Dispenser) error {
 	}
 
 	options := comboOptions(&combo.Options)
-	options["strategy"] = syntax.All(p.place("combos/%d/strategy", index), strategyModule(&combo.StrategyRaw))
+	options["strategy"] = syntax.All(p.place("combos/%d/strategy", index), namedModule(&combo.StrategyRaw, config.NewStrategy))
 	options["target..."] = func(d *caddyfile.Dispenser) error {
 		place := p.place("combos/%d/targets/%d", index, len(combo.Targets))
 		combo.Targets = append(combo.Targets, config.Target{})
@@ -51,13 +51,14 @@ func (p *parser) combo(d *caddyfile.Dispenser) error {
 	return err
 }
 
-func strategyModule(into *json.RawMessage) syntax.Option {
+// namedModule reads a module's name and its options.
+func namedModule(into *json.RawMessage, find func(name string) (caddy.Module, error)) syntax.Option {
 	return func(d *caddyfile.Dispenser) error {
 		var name string
 		if err := syntax.Text(&name)(d); err != nil {
 			return err
 		}
-		s, err := config.NewStrategy(name)
+		s, err := find(name)
 		if err != nil {
 			return d.WrapErr(err)
 		}

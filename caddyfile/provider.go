@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 
 	"github.com/caddycombo/caddy-combo/internal/syntax"
+	"github.com/caddycombo/caddy-combo/module/auth"
 	"github.com/caddycombo/caddy-combo/module/config"
 	"github.com/caddycombo/caddy-combo/module/strategy"
 )
@@ -17,6 +19,7 @@ import (
 //
 //	provider <name> [<url>|next] {
 //		key            <key>
+//		auth           <name> { ... }
 //		header_up      [+|-]<field> [<value|regexp> [<replacement>]]
 //		transport http { ... }
 //		protocol       chat|responses|messages...
@@ -45,6 +48,7 @@ func (p *parser) provider(d *caddyfile.Dispenser) error {
 			provider.Keys = append(provider.Keys, "")
 			return secret(&provider.Keys[len(provider.Keys)-1])(d)
 		},
+		"auth": namedModule(&provider.AuthRaw, func(name string) (caddy.Module, error) { return config.NewModule("auth", auth.Namespace, name) }),
 		"header_up...": func(d *caddyfile.Dispenser) error {
 			provider.HeaderUp = cmp.Or(provider.HeaderUp, new(headers.HeaderOps))
 			return headerUp(d, provider.HeaderUp)
@@ -94,6 +98,7 @@ func transport(into *reverseproxy.HTTPTransport) syntax.Option {
 //		max_output_tokens <tokens>
 //		price             <input> <output>
 //		lacks             vision|tools...
+//		same_as           <id>
 //		reasoning_buffer
 //	}
 func (p *parser) model(d *caddyfile.Dispenser, provider *config.Provider, index int) error {
@@ -112,6 +117,7 @@ func (p *parser) model(d *caddyfile.Dispenser, provider *config.Provider, index 
 			return syntax.All(syntax.Number(&price.Input), syntax.Number(&price.Output))
 		}),
 		"lacks...":         syntax.List(&m.Lacks),
+		"same_as":          syntax.Text(&m.SameAs),
 		"reasoning_buffer": syntax.Flag(&m.ReasoningBuffer),
 	}))(d)
 	if provider.Models == nil {

@@ -105,8 +105,8 @@ func TestOfficialSDKs(t *testing.T) {
 }
 
 func TestBothSDKsListModels(t *testing.T) {
-	w := live.Run(t, "client_key "+harness.ClientKey+" {; combos combo; }; combo hidden a/m;"+pair, live.App)
-	w.Reply(script.JSON(200, `{"data":[{"id":"hidden"},{"id":"llama","object":"model"}]}`), "app")
+	w := live.Run(t, pair, live.App)
+	w.Reply(script.JSON(200, `{"data":[{"id":"combo"},{"id":"llama","object":"model"}]}`), "app")
 
 	fromOpenAI, err := openAIClient(w).Models.List(t.Context())
 	w.Must(err)

@@ -43,7 +43,7 @@ func TestAFilteredLogGetsKeysAsTheyCame(t *testing.T) {
 
 func TestARequestHasOneUUID(t *testing.T) {
 	const id = " {; header_up X-Id {http.request.uuid}; };"
-	w := live.Run(t, "provider a"+id+"provider b"+id+"provider here next"+id+"combo combo a/m b/m here/m {; strategy fusion; quorum 3; }",
+	w := live.Run(t, "provider a"+id+"provider b"+id+"provider here next"+id+"combo combo a/m b/m here/m {; strategy fusion {; quorum 3; }; }",
 		"header >X-Id {http.request.uuid};"+live.App)
 	for range 10 {
 		w.Order()

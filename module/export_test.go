@@ -9,7 +9,7 @@ import (
 )
 
 func (h *Handler) members() (members []*engine.Member) {
-	for _, combo := range h.site.Gateway().Combos {
+	for _, combo := range h.site.Gateway().Combos.All {
 		if members = append(members, combo.Members...); combo.Judge() != nil {
 			members = append(members, combo.Judge())
 		}
@@ -31,7 +31,7 @@ func (h *Handler) Receipts() []*receipt.Receipt { return h.site.Receipts() }
 
 func (h *Handler) Snapshot() []status.Combo { return h.site.Combos() }
 
-func (h *Handler) ComboNamed(name string) *engine.Combo { return h.site.Gateway().Combos[name] }
+func (h *Handler) ComboNamed(name string) *engine.Combo { return h.site.Gateway().Combos.Find(name) }
 
 // SlotsHeld counts those of every key, member and client.
 func (h *Handler) SlotsHeld() (held int) {

@@ -174,7 +174,7 @@ func TestTimeouts(t *testing.T) {
 	})
 	harness.InMemory(t, "combo inner a/m {; timeout 2s; }; combo combo combo:inner b/m", func(w *world) {
 		w.Reply(script.Hung, "a")
-		w.Ask(question{}).ServedBy("b").Went("combo:inner a/m:cancelled b/m")
+		w.Ask(question{}).ServedBy("b").Went("combo:inner a/m:upstream_stall_timeout b/m")
 		w.Reply(script.Down, "b")
 		w.Ask(question{}).Failed(502, "all_models_failed")
 	})

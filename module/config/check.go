@@ -37,7 +37,7 @@ func at(list string, index int, subject string, err error) error {
 // Check returns the first error that shows without resolving placeholders or
 // loading modules. If its place is known it is an *Error.
 func (c *Config) Check() error {
-	index := &checker{c, make(map[string]int), make(map[string]int)}
+	index := &checker{c, make(map[string]int), make(map[string]int), make(map[string]bool), make(map[string][]string)}
 	for i, p := range slices.Backward(c.Providers) {
 		index.providers[p.Name] = i
 	}
@@ -51,6 +51,9 @@ func (c *Config) Check() error {
 type checker struct {
 	*Config
 	providers, combos map[string]int
+
+	used     map[string]bool     // the targets seen so far
+	patterns map[string][]string // the models among them that have a *, by provider
 }
 
 func (c *checker) check() error {
@@ -69,6 +72,11 @@ func (c *checker) check() error {
 	}
 	for i := range c.ClientKeys {
 		if err := at("client_keys", i, fmt.Sprintf("client_key %d", i+1), c.checkClientKey(i)); err != nil {
+			return err
+		}
+	}
+	for i, p := range c.Providers {
+		if err := at("providers", i, fmt.Sprintf("provider %q", p.Name), c.checkFactsAreUsed(p)); err != nil {
 			return err
 		}
 	}

@@ -23,6 +23,8 @@ func (c *checker) checkCombo(i int) error {
 		return errors.New("it needs a name")
 	case c.combos[combo.Name] != i:
 		return errors.New("duplicate name")
+	case strings.Contains(strings.TrimSuffix(combo.Name, "*"), "*"):
+		return errors.New("a * can stand only at the end of its name")
 	case len(combo.Targets) == 0:
 		return errors.New("it has no targets")
 	}
@@ -34,7 +36,7 @@ func (c *checker) checkCombo(i int) error {
 		return &Error{"strategy", err}
 	}
 	for j, t := range combo.Targets {
-		if err := at("targets", j, fmt.Sprintf("target %q", t.Target), c.checkTarget(t, s)); err != nil {
+		if err := at("targets", j, fmt.Sprintf("target %q", t.Target), c.checkTarget(combo, t, s)); err != nil {
 			return err
 		}
 	}
@@ -57,27 +59,6 @@ func (c Combo) Strategy() (caddy.Module, error) {
 	return s, json.Unmarshal(c.StrategyRaw, s)
 }
 
-// NewStrategy returns an empty strategy module of that name, in which a hyphen
-// may stand for an underscore.
-func NewStrategy(name string) (caddy.Module, error) {
-	for _, spelling := range []string{name, strings.ReplaceAll(name, "-", "_")} {
-		info, err := caddy.GetModule(strategy.Namespace + "." + spelling)
-		if err != nil {
-			continue
-		}
-		switch s := info.New(); s.(type) {
-		case strategy.Strategy, *strategy.Pipeline, *strategy.Fusion:
-			return s, nil
-		}
-		return nil, fmt.Errorf("module %s does not implement strategy.Strategy", info.ID)
-	}
-	var names []string
-	for _, info := range caddy.GetModules(strategy.Namespace) {
-		names = append(names, info.ID.Name())
-	}
-	return nil, fmt.Errorf("unknown strategy %q; there are %s", name, strings.Join(names, ", "))
-}
-
 func doesNothing(option string, s caddy.Module) error {
 	return fmt.Errorf("%s does nothing for strategy %s", option, caddy.GetModuleName(s))
 }
@@ -93,14 +74,14 @@ func (c *checker) checkStrategy(combo Combo, s caddy.Module) error {
 	case isFusion && fusion.Quorum > len(combo.Targets):
 		return fmt.Errorf("quorum %d is more than the panel's %d members", fusion.Quorum, len(combo.Targets))
 	case isFusion && fusion.Judge != "":
-		if err := c.checkReference(fusion.Judge); err != nil {
+		if err := c.checkReference(combo, fusion.Judge); err != nil {
 			return fmt.Errorf("judge %q: %w", fusion.Judge, err)
 		}
 	}
 	return nil
 }
 
-func (c *checker) checkTarget(t Target, s caddy.Module) error {
+func (c *checker) checkTarget(combo Combo, t Target, s caddy.Module) error {
 	_, weighs := s.(strategy.Weigher)
 	_, isPipeline := s.(*strategy.Pipeline)
 	switch {
@@ -114,10 +95,13 @@ func (c *checker) checkTarget(t Target, s caddy.Module) error {
 	if _, err := t.Edits(); err != nil {
 		return err
 	}
-	return c.checkReference(t.Target)
+	return c.checkReference(combo, t.Target)
 }
 
-func (c *checker) checkReference(target string) error {
+func (c *checker) checkReference(combo Combo, target string) error {
+	if strings.Contains(target, "*") && !strings.HasSuffix(combo.Name, "*") {
+		return errors.New("a * stands for the text that the combo's name matched, and this name has no *")
+	}
 	if name, ok := strings.CutPrefix(target, receipt.RefPrefix); ok {
 		if _, known := c.combos[name]; !known {
 			return fmt.Errorf("unknown combo %q", name)
@@ -131,7 +115,32 @@ func (c *checker) checkReference(target string) error {
 	if _, known := c.providers[provider]; !known {
 		return fmt.Errorf("unknown provider %q", provider)
 	}
+	if c.used[target] = true; strings.Contains(model, "*") {
+		c.patterns[provider] = append(c.patterns[provider], model)
+	}
 	return nil
+}
+
+// checkFactsAreUsed finds what is likely a typo, once all targets have been seen.
+func (c *checker) checkFactsAreUsed(p Provider) error {
+	for _, id := range slices.Sorted(maps.Keys(p.Models)) {
+		matches := func(pattern string) bool { return !strings.Contains(id, "*") && Covers(pattern, id) }
+		if !c.used[p.Name+"/"+id] && !slices.ContainsFunc(c.patterns[p.Name], matches) {
+			return &Error{"models/" + id, fmt.Errorf("model %q: no target can use it, so its facts would do nothing", id)}
+		}
+	}
+	return nil
+}
+
+// Covers reports whether a target's model, in which each * stands for the same
+// text, can be that id.
+func Covers(model, id string) bool {
+	stars, start := strings.Count(model, "*"), strings.IndexByte(model, '*')
+	if stars == 0 || len(id) < len(model) {
+		return model == id
+	}
+	length := (len(id) - len(model) + stars) / stars
+	return strings.ReplaceAll(model, "*", id[start:start+length]) == id
 }
 
 // Edits returns the removals, then the settings with each path before those

@@ -22,6 +22,10 @@ func (c *checker) checkProvider(i int) error {
 	switch {
 	case p.Name == "" || strings.Contains(p.Name, "/"):
 		return errors.New("it needs a name without a slash")
+	case strings.Contains(p.Name, "*"):
+		return errors.New("a * can stand only for part of a model's id")
+	case p.AuthRaw != nil && len(p.Keys) > 0:
+		return errors.New("auth and key exclude each other")
 	case p.Name == receipt.RefProvider || strings.HasPrefix(p.Name, receipt.RefPrefix):
 		return errors.New("that name is kept for nested combos")
 	case c.providers[p.Name] != i:

@@ -111,6 +111,9 @@ type Provider struct {
 	// Its API keys. Load is spread over them. Default: none is sent.
 	Keys []string `json:"keys,omitempty"`
 
+	// How it gets credentials, in place of keys.
+	AuthRaw json.RawMessage `json:"auth,omitempty" caddy:"namespace=http.handlers.combos.auth inline_key=name"`
+
 	// Changes to each attempt's headers, as in the reverse proxy.
 	HeaderUp *headers.HeaderOps `json:"header_up,omitempty"`
 
@@ -136,7 +139,8 @@ type Provider struct {
 	// How requests wait when all their targets are full. Default: 20, for 30s.
 	Queue *Queue `json:"queue,omitempty"`
 
-	// Facts about its models, by id. A model needs no entry to be a target.
+	// Facts about its models, by id. A model needs no entry to be a target. One
+	// named as a pattern's target is, covers the matches that have none.
 	Models map[string]Model `json:"models,omitempty"`
 }
 
@@ -166,11 +170,15 @@ type Model struct {
 	// Raises an output limit n of 256 or more to the larger of n+1000 and 1.5n,
 	// to leave room for reasoning.
 	ReasoningBuffer bool `json:"reasoning_buffer,omitempty"`
+
+	// Another id of the same model, whose embeddings it may stand in for.
+	SameAs string `json:"same_as,omitempty"`
 }
 
 // A Combo is one model name backed by several targets.
 type Combo struct {
-	// What clients ask for as their `model`.
+	// What clients ask for as their `model`. A `*` at its end matches the rest of
+	// a name, and stands for that text in its targets.
 	Name string `json:"name"`
 
 	// How the targets are used. Default: priority.

@@ -63,7 +63,7 @@ func (p Provider) WithDefaults() Provider {
 	if len(p.Protocols) == 0 {
 		p.Protocols = vendor.Preset.Protocols
 	}
-	if len(p.Keys) == 0 && vendor.Preset.KeyVar != "" {
+	if len(p.Keys) == 0 && p.AuthRaw == nil && vendor.Preset.KeyVar != "" {
 		p.Keys = []string{"{env." + vendor.Preset.KeyVar + "}"}
 	}
 	return p

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
-	"go.uber.org/zap"
 
 	"github.com/caddycombo/caddy-combo/module/config"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
@@ -45,11 +44,12 @@ func loadStrategy(ctx caddy.Context, combo config.Combo) (caddy.Module, error) {
 	return module, err
 }
 
-func (s *Site) buildCombos(m *memory, models *models) (combos map[string]*engine.Combo, names []string) {
+func (s *Site) buildCombos(m *memory, models *models) (declared []*engine.Combo) {
 	// They all exist first, since a combo may name one declared after it.
-	combos = make(map[string]*engine.Combo, len(s.config.Combos))
+	combos := make(map[string]*engine.Combo, len(s.config.Combos))
 	for _, c := range s.config.Combos {
-		combos[c.Name], names = newCombo(c, c.Or(s.config.Defaults)), append(names, c.Name)
+		combos[c.Name] = newCombo(c, c.Or(s.config.Defaults))
+		declared = append(declared, combos[c.Name])
 	}
 	for i, c := range s.config.Combos {
 		// role tells one listing of a target from the combo's others.
@@ -85,7 +85,7 @@ func (s *Site) buildCombos(m *memory, models *models) (combos map[string]*engine
 			combo.PinFor = 0 // the default for all combos would keep a stand-in judging
 		}
 	}
-	return combos, names
+	return declared
 }
 
 func newCombo(c config.Combo, o config.Options) *engine.Combo {
@@ -119,24 +119,12 @@ func newFusion(c *strategy.Fusion, members []*engine.Member, newMember func(targ
 	return f
 }
 
-// checkCombos asks the strategies about their targets, and points at a likely
-// typo: facts that no target will see.
+// checkCombos asks the strategies about their targets. A pattern's are not yet known.
 func (s *Site) checkCombos() error {
 	for i, c := range s.config.Combos {
-		if checker, ok := s.strategies[i].(strategy.Checker); ok {
-			if err := checker.Check(s.Gateway().Combos[c.Name].Targets()); err != nil {
+		if checker, ok := s.strategies[i].(strategy.Checker); ok && !s.Gateway().Combos.All[i].IsPattern() {
+			if err := checker.Check(s.Gateway().Combos.All[i].Targets()); err != nil {
 				return fmt.Errorf("combo %q: %w", c.Name, err)
-			}
-		}
-	}
-	used := make(map[string]bool)
-	for _, model := range s.built.Load().models {
-		used[model.Name()] = true
-	}
-	for _, p := range s.config.Providers {
-		for id := range p.Models {
-			if !used[p.Name+"/"+id] {
-				s.logger.Warn("no target uses this model, so its facts do nothing", zap.String("provider", p.Name), zap.String("model", id))
 			}
 		}
 	}

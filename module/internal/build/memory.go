@@ -2,7 +2,9 @@ package build
 
 import (
 	"github.com/caddyserver/caddy/v2"
+	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
 	"github.com/caddycombo/caddy-combo/module/internal/telemetry"
@@ -17,6 +19,8 @@ type process struct {
 	slots               slot.Pool
 	sessions, responses *health.PinTable
 	metrics             *telemetry.Metrics
+	proven              engine.Proven
+	matched             *lru.Cache[health.ID, *modelMemory] // the models that patterns have matched
 }
 
 // memory is one gateway's references into the pool.
@@ -27,7 +31,10 @@ type memory struct {
 
 func newMemory() *memory {
 	id := health.NewID("process")
-	shared, _ := pool.LoadOrStore(id, &process{sessions: health.NewPinTable(), responses: health.NewPinTable(), metrics: telemetry.NewMetrics()})
+	matched, _ := lru.New[health.ID, *modelMemory](maxMatched) // it fails only for a size below 1
+	shared, _ := pool.LoadOrStore(id, &process{
+		sessions: health.NewPinTable(), responses: health.NewPinTable(), metrics: telemetry.NewMetrics(), matched: matched,
+	})
 	return &memory{shared.(*process), []health.ID{id}}
 }
 

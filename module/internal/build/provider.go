@@ -12,6 +12,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/caddycombo/caddy-combo/module/auth"
 	"github.com/caddycombo/caddy-combo/module/config"
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
@@ -24,6 +25,7 @@ const idleConnections = 1024
 type provider struct {
 	config config.Provider
 	keys   []*secret
+	auth   auth.Authenticator
 
 	// add and set are the values of header_up, by field.
 	add, set map[string][]*secret
@@ -43,7 +45,7 @@ func (s *Site) loadProviders(ctx caddy.Context) error {
 		if err := p.loadSecrets(name, &s.secrets); err != nil {
 			return err
 		}
-		if err := p.loadTransport(ctx); err != nil {
+		if err := errors.Join(p.loadAuth(ctx), p.loadTransport(ctx)); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
@@ -123,6 +125,18 @@ func (s *secrets) addURL(provider, text string) (*secret, error) {
 	})
 }
 
+func (p *provider) loadAuth(ctx caddy.Context) error {
+	c := p.config // loading takes the JSON away
+	if c.AuthRaw == nil {
+		return nil
+	}
+	loaded, err := ctx.LoadModule(&c, "AuthRaw")
+	if p.auth, _ = loaded.(auth.Authenticator); p.auth == nil && err == nil {
+		err = fmt.Errorf("module %s does not implement auth.Authenticator", caddy.GetModuleID(loaded))
+	}
+	return err
+}
+
 func (p *provider) loadTransport(ctx caddy.Context) error {
 	if p.url == nil {
 		return nil
@@ -140,7 +154,7 @@ func (p *provider) loadTransport(ctx caddy.Context) error {
 
 // upstream returns the provider as attempts are sent to it now.
 func (p *provider) upstream() *upstream.Provider {
-	up := &upstream.Provider{Name: p.config.Name, Keys: values(p.keys)}
+	up := &upstream.Provider{Name: p.config.Name, Keys: values(p.keys), Auth: p.auth}
 	if p.url != nil {
 		up.URL, _ = config.ParseBaseURL(p.url.value) // it was checked as it was resolved
 		up.Transport = p.transport

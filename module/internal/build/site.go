@@ -106,7 +106,7 @@ func (s *Site) build() {
 	e := &engine.Engine{
 		Slots:     &m.process.slots,
 		Health:    health.Policy{MaxFails: c.MaxFails, Cooldown: time.Duration(c.Cooldown)},
-		Redact:    failure.NewRedactor(s.secrets.hidden()),
+		Proven:    &m.process.proven,
 		Sessions:  health.Pins{Table: m.process.sessions},
 		Responses: health.Pins{Table: m.process.responses},
 		Announce:  s.announce,
@@ -118,6 +118,7 @@ func (s *Site) build() {
 			Buffered: recall[slot.Bytes](m, s.place.id.Sub("buffered")), MaxBuffered: c.MaxBuffered,
 		},
 		Engine:   e,
+		Redact:   failure.NewRedactor(s.secrets.hidden()),
 		Loaded:   s.loaded,
 		Logger:   s.logger,
 		Receipts: recall[receipt.Store](m, s.place.id.Sub("receipts")),
@@ -130,8 +131,7 @@ func (s *Site) build() {
 	}
 
 	models := s.buildProviders(m)
-	g.Combos, g.Names = s.buildCombos(m, models)
-	e.KeyModels = models.keyModels
+	g.Combos, e.Holders = gateway.NewCombos(s.buildCombos(m, models)), models.holders
 	if s.store != nil {
 		s.store.Track(models.shared)
 		e.Sessions.Store, e.Responses.Store = s.store, s.store

@@ -2,6 +2,7 @@ package build
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddycombo/caddy-combo/module/config"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
@@ -25,9 +27,8 @@ func (s *Site) Receipts() []*receipt.Receipt { return s.Gateway().Receipts.Recen
 // Combos implements status.Site.
 func (s *Site) Combos() (combos []status.Combo) {
 	g, now := s.Gateway(), time.Now()
-	for _, name := range g.Names {
-		combo := g.Combos[name]
-		described := status.Combo{Name: name, Site: s.Name(), Strategy: combo.Strategy, Requests: g.Receipts.Totals(name)}
+	for _, combo := range g.Combos.All {
+		described := status.Combo{Name: combo.ID, Site: s.Name(), Strategy: combo.Strategy, Requests: g.Receipts.Totals(combo.ID)}
 		members, judge := combo.Members, combo.Judge()
 		if judge != nil && !slices.Contains(members, judge) {
 			members = append(slices.Clip(members), judge)
@@ -36,6 +37,11 @@ func (s *Site) Combos() (combos []status.Combo) {
 			t := describe(m.Target, g.Engine.Slots, now)
 			t.Judge = m == judge
 			described.Targets = append(described.Targets, t)
+			if pattern, ok := m.Target.(*engine.Model); ok {
+				for _, model := range g.Engine.Proven.Matches(pattern) {
+					described.Targets = append(described.Targets, describe(model, g.Engine.Slots, now))
+				}
+			}
 		}
 		combos = append(combos, described)
 	}
@@ -61,13 +67,19 @@ func describe(target engine.Target, slots *slot.Pool, now time.Time) status.Targ
 }
 
 // Clear implements status.Site.
-func (s *Site) Clear(target string) bool {
+func (s *Site) Clear(target string) (found bool) {
 	b := s.built.Load()
-	i := slices.IndexFunc(b.models, func(m *engine.Model) bool { return m.Name() == target })
-	if i >= 0 {
-		b.gateway.Engine.Clear(b.models[i])
+	provider, id, _ := strings.Cut(target, "/")
+	for _, model := range b.models {
+		if model.Provider.Name != provider || !config.Covers(model.ID, id) {
+			continue
+		}
+		if found = true; model.ID != id {
+			model = model.Match(id)
+		}
+		b.gateway.Engine.Clear(model)
 	}
-	return i >= 0
+	return found
 }
 
 // Checks implements status.Site.
@@ -87,11 +99,14 @@ func (s *Site) Checks() (checks []status.Check) {
 }
 
 func (s *Site) check(ctx context.Context, model *engine.Model, key int, timeout time.Duration) (attempt *receipt.Attempt, err error) {
+	if model.Match != nil {
+		return nil, errors.New("a pattern names no model to ask")
+	}
 	g := s.Gateway()
 	try := func(in *upstream.Inbound) { attempt = g.Engine.Check(in, model, key, timeout) }
 	r := httptest.NewRequestWithContext(ctx, http.MethodPost, g.Routes.Base+"/chat/completions", http.NoBody)
 	if model.Provider.Upstream.URL != nil {
-		try(&upstream.Inbound{Request: r})
+		try(&upstream.Inbound{Request: r, Redact: g.Redact})
 		return attempt, nil
 	}
 

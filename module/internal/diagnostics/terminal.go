@@ -112,8 +112,12 @@ func (f Facts) judge() verdict {
 		return verdict{requestRejected, status, f.upstreamError(rejection), nil}
 
 	case every(failure.QuotaExhausted):
+		message := "Every target is out of quota"
+		if slices.ContainsFunc(failures, func(x *failure.Failure) bool { return !x.BlamesTarget() }) {
+			message = "No target has the credit for this request; a lower token limit may fit"
+		}
 		return verdict{quotaExhausted, http.StatusTooManyRequests,
-			protocol.Error{Message: "Every target is out of quota", Type: "insufficient_quota", Code: "insufficient_quota"},
+			protocol.Error{Message: message, Type: "insufficient_quota", Code: "insufficient_quota"},
 			hint(switchCombo, "Ask another combo, or add credit to this one's providers.", 0)}
 
 	case f.allCoolingDown():

@@ -53,7 +53,7 @@ func (x *execution) commit(a *Answer) {
 // Relay sends the answer, and puts how that went in the receipt.
 func (a *Answer) Relay(client preflight.Client) {
 	x := a.attempt.exec
-	f := a.attempt.reply.Relay(releasing{client, a.attempt}, x.engine.Redact)
+	f := a.attempt.reply.Relay(releasing{client, a.attempt}, x.job.Inbound.Redactor())
 	if !a.attempt.ended {
 		a.attempt.end(f)
 	}
@@ -64,7 +64,7 @@ func (a *Answer) Relay(client preflight.Client) {
 		return
 	}
 	x.job.Receipt.Status, x.job.Receipt.TerminalReason = f.Status, string(f.Reason)
-	a.attempt.entry.Message = f.Account(x.engine.Redact, nil)
+	a.attempt.entry.Message = f.Account(x.job.Inbound.Redactor(), nil)
 	if f.BlamesTarget() {
 		for _, member := range a.path {
 			member.Memory.served.Store(0)

@@ -115,7 +115,7 @@ func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure 
 	if f = f.Given(sent); silent {
 		f = blameSilence(ctx, f, time.Since(a.began))
 	}
-	a.entry.Message = f.Account(a.exec.engine.Redact, sent)
+	a.entry.Message = f.Account(job.Inbound.Redactor(), sent)
 	return f
 }
 
@@ -154,6 +154,7 @@ func (a *attempt) end(f *failure.Failure) {
 	a.reply.Close()
 
 	now := time.Now()
+	a.entry.Label = a.exec.engine.Proven.label(a.model, a.entry.FirstOutput > 0 || f == nil)
 	a.entry.Duration, a.entry.Usage = now.Sub(a.began), a.reply.Usage()
 	if price := a.model.Traits.Facts.Price; price != nil {
 		a.entry.Cost = new(price.Of(a.entry.Usage.Input, a.entry.Usage.Output))

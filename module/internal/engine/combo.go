@@ -38,6 +38,8 @@ type Combo struct {
 
 	// PinFor is how long sessions stay pinned; zero if they are not.
 	PinFor time.Duration
+
+	matched string // by a pattern
 }
 
 // A Runner is a way to use a combo's members: Failover, Pipeline or Fusion.

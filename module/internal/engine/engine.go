@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
-	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
@@ -26,13 +25,13 @@ import (
 type Engine struct {
 	Slots  *slot.Pool
 	Health health.Policy
-	Redact failure.Redactor
+	Proven *Proven
 
 	// Sessions and Responses remember the model and key that served each.
 	Sessions, Responses health.Pins
 
-	// KeyModels has those of every target, by id.
-	KeyModels map[health.ID]health.KeyModel
+	// Holders has every provider's keys, by their ids and those of their declared models.
+	Holders map[health.ID]Holder
 
 	// Announce, if set, is told when a model becomes unavailable, and with a
 	// healthy status when it serves again.
@@ -89,7 +88,7 @@ func (e *Engine) Run(client context.Context, job Job) (*Answer, diagnostics.Caus
 
 	var answer *Answer
 	x.guard(func() {
-		root := call{exec: x, request: job.Request, lead: job.Continued.holder.ID}
+		root := call{exec: x, request: job.Request, lead: job.Continued.servedBy}
 		root.limit = timeLimit{}.narrowed(job.Receipt.Start, job.Combo.Timeout)
 		answer = x.within(ctx, root.limit, func(ctx context.Context) *Answer { return job.Combo.run(ctx, root) })
 	})

@@ -48,7 +48,7 @@ func (f Fusion) run(ctx context.Context, c *Combo, call call) *Answer {
 // judge asks the named judge, then the members that could stand in for it.
 func (f Fusion) judge(ctx context.Context, c *Combo, call call, members []*Member) *Answer {
 	if f.Judge != nil {
-		others := slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return m.Target == f.Judge.Target })
+		others := slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return m.Name() == f.Judge.Name() })
 		members = append([]*Member{f.Judge}, others...)
 	}
 	return c.pinnedLoop(ctx, call, members, func() []*Member { return members })

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
@@ -33,7 +32,7 @@ type Provider struct {
 	Limits []slot.Limit
 	Queue  slot.Queue
 
-	Models []*Model
+	Models []*Model // as declared
 }
 
 // A Model is one of a provider's models: the target that dispatches.
@@ -46,13 +45,19 @@ type Model struct {
 	Keys  []health.KeyModel
 	Meter *health.Meter
 
-	requests atomic.Uint64 // spreads load over the keys
+	// Match is set if the id has a *. It returns the model of a whole id, whose
+	// Pattern is this one.
+	Match   func(id string) *Model
+	Pattern *Model
 }
 
 // Traits are the configured facts about a model.
 type Traits struct {
 	Facts                                    strategy.Facts
 	LacksVision, LacksTools, ReasoningBuffer bool
+
+	// SameAs is another id of the same model.
+	SameAs string
 }
 
 // Name implements Target.
@@ -127,7 +132,7 @@ func (m *Model) nextKey(x *execution) int {
 	if !x.measured() { // counts in step with requests would starve a key
 		return rand.IntN(len(m.Keys))
 	}
-	return int((m.requests.Add(1) - 1) % uint64(len(m.Keys)))
+	return int((m.Meter.Requests.Add(1) - 1) % uint64(len(m.Keys)))
 }
 
 // tryAgain readies the candidate for another attempt after a failure, if one is due.

@@ -56,10 +56,10 @@ func (c *Combo) keepPin(ctx context.Context, call *call) {
 func (x *execution) sessionID(c *Combo) health.ID {
 	r := x.job.Request
 	if name := cmp.Or(upstream.Session(x.job.Inbound.Request.Header), r.CacheKey()); name != "" {
-		return x.job.Key.Sub("session", c.ID, name)
+		return x.job.Key.Sub("session", c.ID+c.matched, name)
 	}
 	return x.job.Key.SubSeq(func(yield func(string) bool) {
-		if yield("opening") && yield(c.ID) {
+		if yield("opening") && yield(c.ID+c.matched) {
 			r.Opening()(yield)
 		}
 	})

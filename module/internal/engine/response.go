@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -15,8 +16,18 @@ type Response struct {
 	// Own is whether the client got it, and Foreign whether only others did.
 	Own, Foreign bool
 
-	holder     health.KeyModel // zero unless it is one of this engine's
+	// Holder is zero unless it is one of this engine's.
+	Holder Holder
+
+	servedBy   health.ID // the KeyModel
 	lookUpTime time.Duration
+}
+
+// A Holder is the key under which a response is stored.
+type Holder struct {
+	Provider *Provider
+	Key      int
+	KeyID    health.ID
 }
 
 // FindResponse returns what is known of a response's id, for that client.
@@ -33,7 +44,8 @@ func (e *Engine) FindResponse(ctx context.Context, owner health.ID, id string) (
 		pin = get(key.Sub(owner.String()))
 		found.Foreign = pin.Set == 0
 	}
-	found.Own, found.holder, found.lookUpTime = pin.Owner == owner, e.KeyModels[pin.Target], time.Since(began)
+	found.Own, found.Holder = pin.Owner == owner && owner != health.ID{}, e.Holders[cmp.Or(pin.Key, pin.Target)]
+	found.servedBy, found.lookUpTime = pin.Target, time.Since(began)
 	return found
 }
 
@@ -51,12 +63,12 @@ func (x *execution) rememberResponse(a *attempt) {
 	if ownedByOther(responses.Local(key), owner) { // some servers repeat their ids
 		key = key.Sub(owner.String())
 	}
-	responses.Put(key, health.Pin{Target: a.target().ID, Owner: owner}, responseTime)
+	responses.Put(key, health.Pin{Target: a.target().ID, Key: a.target().KeyID, Owner: owner}, responseTime)
 }
 
 // holder returns the key that has the response which the call continues, if that
 // is known. No other can read it, so that one is tried even if suspect.
 func (c call) holder() (key health.ID, bound bool) {
-	key = c.exec.job.Continued.holder.KeyID
+	key = c.exec.job.Continued.Holder.KeyID
 	return key, key != health.ID{} && c.request.Continues() != ""
 }

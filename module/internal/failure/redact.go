@@ -33,6 +33,8 @@ type Redactor struct {
 	// These are in lower case, since a header's name does not keep its own.
 	anywhere     *strings.Replacer
 	placeholders map[string]bool
+
+	more []string // the few that are known to one request only
 }
 
 // NewRedactor returns a Redactor for these secrets.
@@ -51,12 +53,21 @@ func NewRedactor(secrets []string) Redactor {
 			removed = append(removed, lower, "")
 		}
 	}
-	return Redactor{strings.NewReplacer(replaced...), strings.NewReplacer(removed...), placeholders}
+	return Redactor{strings.NewReplacer(replaced...), strings.NewReplacer(removed...), placeholders, nil}
+}
+
+// With returns a Redactor that knows some more secrets.
+func (r Redactor) With(secrets ...string) Redactor {
+	r.more = slices.DeleteFunc(slices.Concat(r.more, secrets), func(secret string) bool { return len(secret) < minSecret })
+	return r
 }
 
 // Finds reports whether a header's name or value holds one of the secrets: as it
 // is, escaped, or in Basic credentials. A placeholder must be a word of its own.
 func (r Redactor) Finds(text string) bool {
+	if slices.ContainsFunc(r.more, func(secret string) bool { return strings.Contains(text, secret) }) {
+		return true
+	}
 	if r.secrets == nil {
 		return false
 	}
@@ -92,6 +103,9 @@ func inWord(c rune) bool {
 
 // Text returns text without keys.
 func (r Redactor) Text(text string) string {
+	for _, secret := range r.more {
+		text = strings.ReplaceAll(text, secret, Redacted)
+	}
 	if r.secrets != nil {
 		text = r.secrets.Replace(text)
 	}

@@ -86,8 +86,7 @@ func (a *Access) isAdmin(r *http.Request) bool {
 // The app behind may read a path otherwise than Caddy does, so it must be open
 // by both readings.
 func (a *Access) guards(r *http.Request, routes route.Table) bool {
-	isPreflight := r.Method == http.MethodOptions && r.Header.Get("Access-Control-Request-Method") != "" && r.ContentLength == 0
-	if a.Anonymous != nil || isPreflight {
+	if a.Anonymous != nil || isPreflight(r) {
 		return false
 	}
 	if lenient := route.Lenient(r.URL.Path); lenient != r.URL.Path {
@@ -96,6 +95,11 @@ func (a *Access) guards(r *http.Request, routes route.Table) bool {
 		return a.guardsPath(r, routes) || a.guardsPath(&other, routes)
 	}
 	return a.guardsPath(r, routes)
+}
+
+// isPreflight finds a browser's CORS preflight, which cannot carry a key.
+func isPreflight(r *http.Request) bool {
+	return r.Method == http.MethodOptions && r.Header.Get("Access-Control-Request-Method") != "" && r.ContentLength == 0
 }
 
 func (a *Access) guardsPath(r *http.Request, routes route.Table) bool {

@@ -51,8 +51,8 @@ func (x *exchange) refuseFullClient(op *protocol.Operation) {
 // fail ends a request that has no answer.
 func (x *exchange) fail(facts diagnostics.Facts) {
 	r, g := facts.Receipt, x.gateway
-	facts.Redact = g.Engine.Redact
-	facts.HasAuto = r.Combo != "auto" && g.Combos["auto"] != nil && x.client.mayUse("auto")
+	facts.Redact = x.inbound.Redactor()
+	facts.HasAuto = r.Combo != "auto" && g.Combos.exact["auto"] != nil && x.client.mayUse("auto")
 	x.w.Header().Set(diagnostics.TraceHeader, r.Trace)
 
 	switch {

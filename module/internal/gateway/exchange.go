@@ -3,10 +3,12 @@ package gateway
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
@@ -51,7 +53,7 @@ func (x *exchange) serveOperation(op *protocol.Operation) error {
 
 	var combo *engine.Combo
 	for _, model := range body.json.Models {
-		combo = cmp.Or(combo, g.Combos[model])
+		combo = cmp.Or(combo, g.Combos.Find(model))
 	}
 	request, ambiguous := body.json.Request()
 	var continued engine.Response
@@ -95,29 +97,35 @@ func (x *exchange) release() {
 }
 
 func (x *exchange) findResponse(id string) engine.Response {
-	return x.gateway.Engine.FindResponse(x.inbound.Request.Context(), x.client.ID, id)
+	var owner health.ID // a stranger on a public path owns nothing
+	if x.client != nil {
+		owner = x.client.ID
+	}
+	return x.gateway.Engine.FindResponse(x.inbound.Request.Context(), owner, id)
 }
 
-// offered returns the names of the combos that the client may use.
-func (x *exchange) offered() (names []string) {
-	for _, name := range x.gateway.Names {
-		if x.client.mayUse(name) {
-			names = append(names, name)
-		}
-	}
-	return names
+// offered returns the combos that the client may use.
+func (x *exchange) offered() []*engine.Combo {
+	return slices.DeleteFunc(slices.Clone(x.gateway.Combos.All), func(c *engine.Combo) bool { return !x.client.mayUse(c.ID) })
 }
 
 func (x *exchange) modelNotFound() refusal {
+	var names []string
+	for _, combo := range x.offered() {
+		names = append(names, combo.ID)
+	}
 	return refusal{http.StatusNotFound, "model_not_found",
-		"The request's model is not served here. The combos are: " + strings.Join(x.offered(), ", ")}
+		"The request's model is not served here. The combos are: " + strings.Join(names, ", ")}
 }
 
 // passOn gives the request to the next handler, if the client may reach that.
+// The body is nil if it has not been read.
 func (x *exchange) passOn(body []byte, unhandled func() refusal) error {
 	x.slot.Release()
 	if r := x.inbound.Request; !x.client.limited() {
-		r.Body = &passedBody{rest: body, share: &x.buffered}
+		if body != nil {
+			r.Body = &passedBody{rest: body, share: &x.buffered}
+		}
 		if err := x.inbound.Next.ServeHTTP(x.w, r); err != nil || !upstream.Unhandled(r) {
 			return err
 		}

@@ -5,13 +5,13 @@ package gateway
 import (
 	"context"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/route"
@@ -27,9 +27,8 @@ type Gateway struct {
 	Bodies Bodies
 	Engine *engine.Engine
 
-	// Combos are by name, and Names in declared order.
-	Combos map[string]*engine.Combo
-	Names  []string
+	Combos Combos
+	Redact failure.Redactor
 	Loaded time.Time
 
 	// StatusPage, if set, is served to admins at the clean path StatusPath.
@@ -54,7 +53,7 @@ type Bodies struct {
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	x := &exchange{gateway: g, w: w, arrived: time.Now(), protocol: protocols.Likely(r.Header)}
-	x.inbound = upstream.Inbound{Request: r, Next: next, BasePath: g.Routes.Base}
+	x.inbound = upstream.Inbound{Request: r, Next: next, BasePath: g.Routes.Base, Redact: g.Redact}
 	defer x.inbound.Wait()
 	if intercept, ok := r.Context().Value(interceptKey{g}).(func(*upstream.Inbound)); ok {
 		intercept(&x.inbound)
@@ -76,10 +75,12 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	switch {
 	case x.client == nil:
 		x.refuseUnread(noKey)
-	case e.Operation == nil:
-		x.listModels()
-	default:
+	case e.Operation != nil:
 		return x.serveOperation(e.Operation)
+	case e.Model != "":
+		return x.serveModel(e.Model)
+	default:
+		x.listModels()
 	}
 	return nil
 }
@@ -99,54 +100,4 @@ func (g *Gateway) serveStatusPage(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	g.StatusPage.ServeHTTP(w, r)
-}
-
-// serveOther serves a request that is for none of the endpoints.
-func (x *exchange) serveOther() error {
-	r, g := x.inbound.Request, x.gateway
-	if g.Access.guards(r, g.Routes) {
-		if refused := x.mayPass(); refused != nil {
-			x.refuseUnread(*refused)
-			return nil
-		}
-	}
-	if err := x.inbound.Next.ServeHTTP(x.w, r); err != nil || !upstream.Unhandled(r) {
-		return err
-	}
-	if meant := g.Routes.Meant(r.Method, r.URL.Path); meant != nil {
-		x.refuseUnread(refusal{noEndpoint.status, noEndpoint.code,
-			noEndpoint.message + "; check the base URL. It is at " + strippedPrefix(r) + g.Routes.Base + meant.Path})
-	} else if g.Routes.Contains(r.URL.Path) {
-		x.refuseUnread(noEndpoint)
-	}
-	return nil
-}
-
-// mayPass returns why the client may not reach a guarded path behind the gateway.
-func (x *exchange) mayPass() *refusal {
-	if x.client == nil {
-		return &noKey
-	}
-	own := false
-	if id, exact := x.gateway.Routes.Response(x.inbound.Request.URL.Path); id != "" {
-		response := x.findResponse(id)
-		if response.Foreign {
-			return &noResponse
-		}
-		own = response.Own && exact
-	}
-	if x.client.limited() && !own {
-		return &noEndpoint
-	}
-	return nil
-}
-
-// strippedPrefix returns what handle_path or the like has taken off the path.
-func strippedPrefix(r *http.Request) string {
-	if original, ok := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request); ok {
-		if prefix, stripped := strings.CutSuffix(original.URL.Path, r.URL.Path); stripped {
-			return prefix
-		}
-	}
-	return ""
 }

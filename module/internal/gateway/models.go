@@ -6,14 +6,14 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/caddyserver/caddy/v2"
-
 	"github.com/caddycombo/caddy-combo/module/internal/content"
+	"github.com/caddycombo/caddy-combo/module/internal/engine"
 )
 
 // An app that is slow or long-winded must not cost a client the list of combos.
+// Claude Code waits three seconds for it.
 const (
-	modelsTime    = 5 * time.Second
+	modelsTime    = 2 * time.Second
 	maxModelsSize = 16 << 20
 )
 
@@ -26,26 +26,52 @@ type modelList struct {
 	LastID  string            `json:"last_id"`
 }
 
+func (l *modelList) add(id string, entry json.RawMessage) {
+	if l.Data, l.LastID = append(l.Data, entry), id; l.FirstID == "" {
+		l.FirstID = id
+	}
+}
+
 type modelEntry struct {
-	ID          string `json:"id"`
-	Object      string `json:"object"`
-	Created     int64  `json:"created"`
-	OwnedBy     string `json:"owned_by"`
-	Type        string `json:"type"`
-	DisplayName string `json:"display_name"`
-	CreatedAt   string `json:"created_at"`
+	ID            string `json:"id"`
+	Object        string `json:"object"`
+	Created       int64  `json:"created"`
+	OwnedBy       string `json:"owned_by"`
+	Type          string `json:"type"`
+	DisplayName   string `json:"display_name"`
+	CreatedAt     string `json:"created_at"`
+	ContextWindow int    `json:"context_window,omitempty"`
+}
+
+func (g *Gateway) describe(name string, combo *engine.Combo) json.RawMessage {
+	entry, _ := json.Marshal(modelEntry{ // strings and numbers cannot fail
+		ID: name, Object: "model", Created: g.Loaded.Unix(), OwnedBy: "combo",
+		Type: "model", DisplayName: name, CreatedAt: g.Loaded.UTC().Format(time.RFC3339),
+		ContextWindow: combo.Facts().ContextWindow,
+	})
+	return entry
+}
+
+// serveModel describes one model, which the next handler may know if we do not.
+func (x *exchange) serveModel(name string) error {
+	switch combo := x.gateway.Combos.Find(name); {
+	case combo == nil:
+		return x.passOn(nil, x.modelNotFound)
+	case x.client.mayUse(combo.ID):
+		writeJSON(x.w, http.StatusOK, x.gateway.describe(name, combo))
+	default:
+		x.refuse(x.modelNotFound())
+	}
+	return nil
 }
 
 // listModels lists the client's combos, then whatever the next handler lists.
 func (x *exchange) listModels() {
-	names := x.offered()
-	list := modelList{Object: "list", FirstID: names[0], LastID: names[len(names)-1]}
-	for _, name := range names {
-		entry, _ := json.Marshal(modelEntry{ // strings and a number cannot fail
-			ID: name, Object: "model", Created: x.gateway.Loaded.Unix(), OwnedBy: "combo",
-			Type: "model", DisplayName: name, CreatedAt: x.gateway.Loaded.UTC().Format(time.RFC3339),
-		})
-		list.Data = append(list.Data, entry)
+	list := modelList{Object: "list", Data: []json.RawMessage{}}
+	for _, combo := range x.offered() {
+		if !combo.IsPattern() { // a client would ask for the * itself
+			list.add(combo.ID, x.gateway.describe(combo.ID, combo))
+		}
 	}
 	var next struct{ Data []json.RawMessage }
 	if !x.client.limited() {
@@ -53,8 +79,8 @@ func (x *exchange) listModels() {
 	}
 	for _, raw := range next.Data {
 		var model struct{ ID string }
-		if json.Unmarshal(raw, &model) == nil && model.ID != "" && x.gateway.Combos[model.ID] == nil {
-			list.Data, list.LastID = append(list.Data, raw), model.ID
+		if json.Unmarshal(raw, &model) == nil && model.ID != "" && x.gateway.Combos.exact[model.ID] == nil {
+			list.add(model.ID, raw)
 		}
 	}
 	writeJSON(x.w, http.StatusOK, list)
@@ -67,7 +93,7 @@ func (x *exchange) nextModels() []byte {
 	r := x.inbound.Request.Clone(ctx)
 	r.Body, r.ContentLength = http.NoBody, 0
 	r.Header.Del("Accept-Encoding")
-	response, err := x.inbound.Fetch(r, func(*http.Request, *caddy.Replacer) {})
+	response, err := x.inbound.Fetch(r, nil)
 	if err != nil {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 // commit is the one place where an answer is written to the client.
 func (x *exchange) commit(answer *engine.Answer, r *receipt.Receipt) {
 	header := x.w.Header()
-	upstream.CopyHeaders(header, answer.Header(), x.gateway.Engine.Redact)
+	upstream.CopyHeaders(header, answer.Header(), x.inbound.Redactor())
 	diagnostics.Success(r, header)
 
 	// Servers mislabel replies, and preflight has seen what this one is.
@@ -30,7 +30,7 @@ func (x *exchange) commit(answer *engine.Answer, r *receipt.Receipt) {
 		header.Set("Content-Type", contentType)
 	}
 	x.w.WriteHeader(answer.Status())
-	answer.Relay(&clientWriter{w: x.w, control: http.NewResponseController(x.w), slot: x.slot, framed: !r.Stream})
+	answer.Relay(x.newClientWriter(!r.Stream))
 }
 
 // A clientWriter is the client, as an answer's relay sees it.
@@ -42,6 +42,10 @@ type clientWriter struct {
 	// framed is whether the response has a length, or has begun without one.
 	// Until then net/http would give even a stream a length.
 	framed bool
+}
+
+func (x *exchange) newClientWriter(framed bool) *clientWriter {
+	return &clientWriter{w: x.w, control: http.NewResponseController(x.w), slot: x.slot, framed: framed}
 }
 
 func (c *clientWriter) Send(p []byte, last bool) error {

@@ -25,6 +25,9 @@ const (
 type Meter struct {
 	InFlight atomic.Int64
 
+	// Requests spreads load over the keys.
+	Requests atomic.Uint64
+
 	// Down is whether the target was last announced as unavailable.
 	Down atomic.Bool
 

@@ -16,7 +16,9 @@ type Pin struct {
 	// an older copy on another node.
 	Target ID `json:"seat"`
 
-	// Owner is the client that got a response. If it is zero, any may use it.
+	// Of a response, Key is the target's key and Owner the client that got it. If
+	// that is zero, any may use it.
+	Key   ID `json:"key,omitzero"`
 	Owner ID `json:"owner,omitzero"`
 
 	// Fails counts the session's failed requests in a row.

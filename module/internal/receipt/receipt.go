@@ -56,6 +56,10 @@ type Attempt struct {
 	Provider string `json:"provider"`
 	Model    string `json:"model"` // the target: provider/model or combo:NAME
 
+	// Label is Model as totals count it: a name that a client may have made up
+	// goes under its pattern.
+	Label string `json:"-"`
+
 	// Key is the key's position in its pool, from 1; zero if there is no pool.
 	Key int `json:"key,omitempty"`
 

@@ -17,8 +17,9 @@ import (
 type Endpoint struct {
 	Method, Path string
 
-	// Operation is nil for the list of models.
+	// Operation is nil for the list of models, and for the one that Model names.
 	Operation *protocol.Operation
+	Model     string
 }
 
 // A Table is the endpoints under one base path.
@@ -36,7 +37,7 @@ func NewTable(base string) Table {
 	t.prefix = strings.ToLower(t.Base) + "/"
 	t.endpoints = map[string]*Endpoint{t.prefix + "models": {Method: http.MethodGet, Path: "/models"}}
 	for _, op := range protocols.Operations {
-		t.endpoints[Clean(t.Base+op.Path)] = &Endpoint{http.MethodPost, op.Path, op}
+		t.endpoints[Clean(t.Base+op.Path)] = &Endpoint{Method: http.MethodPost, Path: op.Path, Operation: op}
 	}
 	return t
 }
@@ -45,7 +46,13 @@ func NewTable(base string) Table {
 func Clean(p string) string { return strings.ToLower(path.Clean(p)) }
 
 // Find returns the endpoint at a path, or nil.
-func (t Table) Find(p string) *Endpoint { return t.endpoints[Clean(p)] }
+func (t Table) Find(p string) *Endpoint {
+	p, models := path.Clean(p), t.prefix+"models/"
+	if len(p) > len(models) && strings.EqualFold(p[:len(models)], models) {
+		return &Endpoint{Method: http.MethodGet, Model: p[len(models):]}
+	}
+	return t.endpoints[strings.ToLower(p)]
+}
 
 // Contains reports whether a path is under the base, before or after cleaning.
 func (t Table) Contains(p string) bool {
@@ -54,8 +61,8 @@ func (t Table) Contains(p string) bool {
 
 // Meant returns the endpoint that a request with the wrong base URL is for, or nil.
 func (t Table) Meant(method, p string) *Endpoint {
-	for _, e := range t.endpoints {
-		if e.Method == method && strings.HasSuffix(Clean(p), e.Path) {
+	for p = Clean(p); p != ""; p = p[1+strings.IndexByte(p[1:]+"/", '/'):] { // the longest ending first
+		if e := t.endpoints[Clean(t.Base+p)]; e != nil && e.Method == method {
 			return e
 		}
 	}
@@ -73,14 +80,14 @@ func Lenient(p string) string {
 	return parameters.ReplaceAllString(strings.ReplaceAll(p, `\`, "/"), "$1")
 }
 
-var storedResponse = regexp.MustCompile(`(?i)^(.*)/responses/([^/]+)(?:/cancel|/input_items)?$`)
+var storedResponse = regexp.MustCompile(`(?i)^(.*)/responses/([^/]+)(/cancel|/input_items)?$`)
 
 // Response returns the id of the stored response that a path may be taken to
-// name, and whether it can mean nothing else.
-func (t Table) Response(p string) (id string, exact bool) {
+// name, what follows the id, and whether it can mean nothing else.
+func (t Table) Response(p string) (id, action string, exact bool) {
 	lenient := path.Clean(Lenient(p))
 	if found := storedResponse.FindStringSubmatch(lenient); found != nil {
-		return found[2], lenient == p && found[1] == t.Base
+		return found[2], found[3], lenient == p && found[1] == t.Base
 	}
-	return "", false
+	return "", "", false
 }

@@ -13,9 +13,13 @@ import (
 
 var errBodyGone = errors.New("the request body is no longer held")
 
-// attachBody makes the request send body without copying it. A response keeps
+// attachBody makes the request send the attempt's body without copying it. A response keeps
 // its request alive, so call detach once the body will not be sent again.
-func (in *Inbound) attachBody(r *http.Request, body rawjson.Object) (detach func()) {
+func (in *Inbound) attachBody(r *http.Request, a Attempt) (detach func()) {
+	if r.Body, r.ContentLength = http.NoBody, 0; a.Method != "" {
+		return func() {}
+	}
+	body := a.Body
 	var held atomic.Pointer[rawjson.Object]
 	held.Store(&body)
 

@@ -29,30 +29,35 @@ func Unhandled(r *http.Request) bool { return caddyhttp.GetVar(r.Context(), unha
 // sendDown sends an attempt through the rest of the chain.
 func (p *Provider) sendDown(ctx context.Context, in *Inbound, a Attempt) (*http.Response, error) {
 	r := in.Request.Clone(ctx)
-	r.URL.Path, r.URL.RawPath, r.URL.RawQuery = in.BasePath+a.Path, "", in.query(a)
+	r.URL.Path, r.URL.RawPath, r.URL.RawQuery = in.BasePath, "", in.query(a)
+	*r.URL = withPath(*r.URL, a.Path)
 	r.RequestURI = r.URL.RequestURI()
 	for _, name := range [...]string{"Authorization", "X-Api-Key", "Content-Encoding", "Accept-Encoding", "Expect"} {
 		delete(r.Header, name)
 	}
 	p.finishHeaders(r, a)
-	defer in.attachBody(r, a.Body)()
+	defer in.attachBody(r, a)()
 	r.Header.Set("Content-Length", strconv.FormatInt(r.ContentLength, 10))
 	r.TransferEncoding, r.Trailer = nil, nil
 
-	return in.Fetch(r, func(r *http.Request, repl *caddy.Replacer) {
-		if p.describe(repl, in, a); p.HeaderUp != nil {
-			applyHeaderUp(p.HeaderUp, r, repl)
-		}
+	return in.Fetch(r, func(r *http.Request, repl *caddy.Replacer) error {
+		p.describe(repl, in, a)
+		return p.sign(r, repl, in)
 	})
 }
 
 // Fetch runs the rest of the chain on r, a clone of the client's request, as if
-// it were a server. Before it does, setUp may adjust the request as it will go.
-func (in *Inbound) Fetch(r *http.Request, setUp func(*http.Request, *caddy.Replacer)) (*http.Response, error) {
+// it were a server. Before it does, any setUp may adjust the request as it will go.
+func (in *Inbound) Fetch(r *http.Request, setUp func(*http.Request, *caddy.Replacer) error) (*http.Response, error) {
 	ctx := r.Context()
 	w, repl := newPipeWriter(), caddy.NewReplacer()
 	r = in.isolate(r, repl, w)
-	setUp(r, repl)
+	if setUp != nil {
+		if err := setUp(r, repl); err != nil {
+			_ = r.Body.Close() // as a server would have
+			return nil, err
+		}
+	}
 
 	stop := context.AfterFunc(ctx, func() { w.out.CloseWithError(ctx.Err()) })
 	in.handlers.Go(func() {

@@ -3,6 +3,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -14,6 +15,8 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 
+	"github.com/caddycombo/caddy-combo/module/auth"
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
@@ -28,6 +31,7 @@ type Provider struct {
 
 	Keys     []string
 	HeaderUp *headers.HeaderOps
+	Auth     auth.Authenticator // in place of keys
 
 	// BearerOnly keeps the key out of x-api-key, which reverse_proxy would log
 	// in clear whenever a stream is cut or cancelled.
@@ -39,8 +43,11 @@ type Attempt struct {
 	Model    string
 	Key      int // an index into the provider's keys
 	Protocol protocol.Protocol
-	Path     string
-	Body     rawjson.Object
+	Path     string // escaped
+
+	// Method is empty for a POST of Body. With one there is no body.
+	Method string
+	Body   rawjson.Object
 
 	Stream, Translated bool
 }
@@ -51,7 +58,10 @@ type Inbound struct {
 	Next     caddyhttp.Handler
 	BasePath string
 
-	mu       sync.Mutex // guards the request's vars, which reading a placeholder may write
+	// Redact knows the config's secrets. Read it through Redactor.
+	Redact failure.Redactor
+
+	mu       sync.Mutex // guards Redact, and the request's vars, which reading a placeholder may write
 	handlers sync.WaitGroup
 	readers  atomic.Int32 // of its body, by attempts
 }
@@ -80,23 +90,52 @@ func (p *Provider) Send(ctx context.Context, in *Inbound, a Attempt) (*http.Resp
 	if p.URL == nil {
 		return p.sendDown(ctx, in, a)
 	}
-	target := *p.URL
-	target.Path += a.Path
-	if target.RawPath != "" {
-		target.RawPath += a.Path
-	}
+	target := withPath(*p.URL, a.Path)
 	target.RawQuery = withQuery(p.URL, in.query(a))
 
 	repl := caddy.NewEmptyReplacer()
 	p.describe(repl, in, a)
 	ctx = context.WithValue(context.WithValue(ctx, caddyhttp.VarsCtxKey, map[string]any{}), caddy.ReplacerCtxKey, repl)
-	r := (&http.Request{Method: http.MethodPost, URL: &target, Header: allowedHeaders(in.Request.Header)}).WithContext(ctx)
+	r := (&http.Request{Method: cmp.Or(a.Method, http.MethodPost), URL: &target, Header: allowedHeaders(in.Request.Header)}).WithContext(ctx)
 	p.finishHeaders(r, a)
+	defer in.attachBody(r, a)()
+	if err := p.sign(r, repl, in); err != nil {
+		_ = r.Body.Close() // as the transport would have
+		return nil, err
+	}
+	return p.Transport.RoundTrip(r)
+}
+
+// withPath returns u with an escaped path added to its own.
+func withPath(u url.URL, path string) url.URL {
+	u.RawPath = u.EscapedPath() + path
+	u.Path, _ = url.PathUnescape(u.RawPath) // both parts are escaped
+	return u
+}
+
+// sign applies the operator's headers and then the credentials, which cover them.
+func (p *Provider) sign(r *http.Request, repl *caddy.Replacer, in *Inbound) error {
 	if p.HeaderUp != nil {
 		applyHeaderUp(p.HeaderUp, r, repl)
 	}
-	defer in.attachBody(r, a.Body)()
-	return p.Transport.RoundTrip(r)
+	if p.Auth == nil {
+		return nil
+	}
+	if err := p.Auth.Authenticate(r); err != nil {
+		return failure.New(failure.AuthFailed, err.Error())
+	}
+	_, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.Redact = in.Redact.With(token, r.Header.Get("X-Amz-Security-Token"))
+	return nil
+}
+
+// Redactor also knows the credentials that the attempts so far were given.
+func (in *Inbound) Redactor() failure.Redactor {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.Redact
 }
 
 // PlaceholderPrefix starts this module's placeholders.

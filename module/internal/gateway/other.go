@@ -1,0 +1,67 @@
+package gateway
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/upstream"
+)
+
+// serveOther serves a request that is for none of the endpoints.
+func (x *exchange) serveOther() error {
+	r, g := x.inbound.Request, x.gateway
+	guarded := g.Access.guards(r, g.Routes)
+	if guarded && x.client == nil {
+		x.refuseUnread(noKey)
+		return nil
+	}
+
+	var stored engine.Response
+	id, action, exact := g.Routes.Response(r.URL.Path)
+	if id != "" && !isPreflight(r) {
+		stored = x.findResponse(id)
+	}
+	switch own := stored.Own && exact; {
+	case stored.Foreign:
+		x.refuseUnread(noResponse)
+	case exact && stored.Holder.Provider != nil && x.client != nil && (own || !x.client.limited()):
+		x.serveStored(stored.Holder, id, action)
+	case guarded && x.client.limited() && !own:
+		x.refuseUnread(noEndpoint)
+	default:
+		if err := x.inbound.Next.ServeHTTP(x.w, r); err != nil || !upstream.Unhandled(r) {
+			return err
+		}
+		x.refuseUnhandled()
+	}
+	return nil
+}
+
+// refuseUnhandled keeps what is meant for us from getting Caddy's empty 200.
+func (x *exchange) refuseUnhandled() {
+	r, routes := x.inbound.Request, x.gateway.Routes
+	switch meant := routes.Meant(r.Method, r.URL.Path); {
+	case routes.Find(r.URL.Path) != nil && httpguts.HeaderValuesContainsToken(r.Header["Upgrade"], "websocket"):
+		// On this status Codex falls back to HTTP at once.
+		x.refuse(refusal{http.StatusUpgradeRequired, "upgrade_not_supported", "WebSockets are not served here; use POST"})
+	case meant != nil:
+		x.refuseUnread(refusal{noEndpoint.status, noEndpoint.code,
+			noEndpoint.message + "; check the base URL. It is at " + strippedPrefix(r) + routes.Base + meant.Path})
+	case routes.Contains(r.URL.Path):
+		x.refuseUnread(noEndpoint)
+	}
+}
+
+// strippedPrefix returns what handle_path or the like has taken off the path.
+func strippedPrefix(r *http.Request) string {
+	if original, ok := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request); ok {
+		if prefix, stripped := strings.CutSuffix(original.URL.Path, r.URL.Path); stripped {
+			return prefix
+		}
+	}
+	return ""
+}
