@@ -76,20 +76,6 @@ func (s *stream) readUsage() {
 	}
 }
 
-// fillBefore is fill, but gives up at the deadline and leaves the read running.
-func (s *stream) fillBefore(deadline time.Time) bool {
-	s.watchdog.disarm()
-	if s.async == nil {
-		s.async = &asyncReader{from: s.from}
-		s.from = s.async
-	}
-	if !s.async.await(deadline) {
-		return false
-	}
-	s.fill()
-	return true
-}
-
 // checkForm fails a reply that is not a stream at all: a page, a whole reply,
 // or an error body. It goes by the first bytes, as servers mislabel both ways.
 func (s *stream) checkForm() *failure.Failure {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/content"
@@ -83,10 +82,9 @@ func (r *Reply) run(spec Spec, send func(context.Context) (*http.Response, error
 		r.watchdog.arm(spec.Stall)
 	}
 	response, err := send(r.watchdog.ctx)
-	if err != nil {
-		if e, ok := errors.AsType[*url.Error](err); ok {
-			err = e.Err // the URL may hold the client's query
-		}
+	if f, ok := errors.AsType[*failure.Failure](err); ok { // such as a credential that could not be had
+		return r.watchdog.explain(f)
+	} else if err != nil {
 		return r.watchdog.explain(failure.New(failure.ConnectFailed, err.Error()))
 	}
 	r.Status, r.Header, r.body = response.StatusCode, response.Header, response.Body

@@ -103,6 +103,7 @@ var streams = []struct {
 	{chat, "data: " + strings.Repeat("[", 100000) + "\n\n", failure.InvalidResponse, nil},
 	{chat, chat.Failure("insufficient_quota", "") + chat.Text("late"), failure.QuotaExhausted, nil},
 	{chat, script.Data(`{"choices":[{"finish_reason":"error","error":{"code":429}}]}`), failure.RateLimited, nil},
+	{chat, script.Data(`{"choices":[],"x_groq":{"error":"over_capacity"}}`) + script.Done, failure.UpstreamError, []string{afterTool}},
 	{chat, script.Data(`{"object":"error","message":"x"}`), failure.UpstreamError, nil},
 	{chat, "error: {\"message\":\"Context size has been exceeded\"}\n\n", failure.ContextOverflow, nil},
 
@@ -272,6 +273,9 @@ func TestWholeVerdicts(t *testing.T) {
 		{responses, script.Response("queued", ""), "", []string{`"background":true`}},
 		{responses, script.Response("in_progress", `{"type":"function_call"}`), "missing_terminal_event", nil},
 		{responses, script.Response("incomplete", `{"type":"function_call"}`, `"incomplete_details":{"reason":"adapter_eof"}`), "adapter_eof", nil},
+		{responses, script.Response("completed", script.TextItem, `"incomplete_details":{"reason":"adapter_eof"}`), "adapter_eof", nil},
+		{responses, script.Response("odd", script.TextItem), failure.InvalidResponse, nil},
+		{responses, script.Output(strings.Replace(script.OsloItem, `\"}"`, `"`, 1)), failure.InvalidResponse, nil},
 		{responses, script.Response("failed", ""), failure.UpstreamError, nil},
 		{responses, responses.Whole(""), failure.EmptyOutput, nil},
 		{responses, chat.Whole("hi"), failure.InvalidResponse, nil},

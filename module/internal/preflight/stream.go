@@ -25,7 +25,7 @@ type stream struct {
 	out    rawjson.Writer // the events that are of our own writing
 
 	watchdog *watchdog
-	async    *asyncReader
+	async    *asyncRead // one whose result is yet to be read
 
 	// After commit, these are the longest waits for a byte and for output.
 	stall, outputTime time.Duration
@@ -47,8 +47,14 @@ func (s *stream) fill() {
 	if s.progress.Keeps() {
 		s.events.Take() // they are in the client's words by now
 	}
-	if s.err == nil {
+	switch {
+	case s.err != nil:
+	case s.async == nil:
 		s.err = s.events.Fill(s.from)
+	default:
+		if s.err = s.events.Fill(s.async); s.err == nil && len(s.async.unread) == 0 {
+			s.async = nil
+		}
 	}
 }
 
@@ -98,7 +104,7 @@ func (s *stream) next() (sse.Event, bool) {
 // close frees the stream. The exchange must have been cancelled.
 func (s *stream) close() {
 	if s.async != nil {
-		s.async.finish()
+		<-s.async.done
 	}
 	s.events.Close()
 }

@@ -22,12 +22,11 @@ var (
 // that shares every member it did not touch.
 type Object struct {
 	open, close []byte // the braces, with the white space around them
-	members     []member
+	members     []*member
 }
 
 type member struct {
-	key                  string
-	before, value, after []byte // before holds the key and the colon
+	key, before, value, after string // before holds the key and the colon
 }
 
 // Parse checks b and finds its members in one pass.
@@ -40,7 +39,7 @@ func Parse(b []byte) (Object, error) {
 		return Object{}, errNotObject
 	}
 	i++
-	o := Object{open: b[:i], members: make([]member, 0, 8)}
+	o := Object{open: b[:i], members: make([]*member, 0, 8)}
 	for more := at(b, skipSpace(b, i)) != '}'; more; {
 		if len(o.members) == MaxMembers {
 			return Object{}, errTooWide
@@ -55,7 +54,7 @@ func Parse(b []byte) (Object, error) {
 			return Object{}, err
 		}
 		next := skipSpace(b, end)
-		o.members = append(o.members, member{ValueOf(b[key:afterKey]).Str(), b[i:value], b[value:end], b[end:next]})
+		o.members = append(o.members, &member{ValueOf(b[key:afterKey]).Str(), view(b[i:value]), view(b[value:end]), view(b[end:next])})
 		if i, more = next, at(b, next) == ','; more {
 			i++
 		}
@@ -75,7 +74,7 @@ func Parse(b []byte) (Object, error) {
 func (o Object) Raw(key string) []byte {
 	for i := len(o.members) - 1; i >= 0; i-- {
 		if o.members[i].key == key {
-			return o.members[i].value
+			return readOnly(o.members[i].value)
 		}
 	}
 	return nil
@@ -88,7 +87,7 @@ func (o Object) Get(key string) Value { return ValueOf(o.Raw(key)) }
 func (o Object) Fields() iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
 		for _, m := range o.members {
-			if !yield(m.key, ValueOf(m.value)) {
+			if !yield(m.key, valueOf(m.value)) {
 				return
 			}
 		}
@@ -101,7 +100,7 @@ func (o Object) Lookalikes(key string) []Value {
 	var values []Value
 	for _, m := range o.members {
 		if strings.EqualFold(m.key, key) {
-			values = append(values, ValueOf(m.value))
+			values = append(values, valueOf(m.value))
 		}
 	}
 	return values
@@ -109,21 +108,21 @@ func (o Object) Lookalikes(key string) []Value {
 
 // With returns o with key set to the JSON value, and any repeats of it gone.
 func (o Object) With(key string, value []byte) Object {
-	i := slices.IndexFunc(o.members, func(m member) bool { return m.key == key })
+	i := slices.IndexFunc(o.members, func(m *member) bool { return m.key == key })
 	m := member{key: key}
 	if i >= 0 {
-		m = o.members[i]
+		m = *o.members[i]
 	} else {
-		i, m.before = len(o.members), append(Quote(key), ':')
+		i, m.before = len(o.members), string(Quote(key))+":"
 	}
-	m.value, o = value, o.Without(key)
-	o.members = slices.Insert(o.members, i, m)
+	m.value, o = view(value), o.Without(key)
+	o.members = slices.Insert(o.members, i, &m)
 	return o
 }
 
 // Without returns o less the keys.
 func (o Object) Without(keys ...string) Object {
-	o.members = slices.DeleteFunc(slices.Clone(o.members), func(m member) bool {
+	o.members = slices.DeleteFunc(slices.Clone(o.members), func(m *member) bool {
 		return slices.Contains(keys, m.key)
 	})
 	return o
@@ -133,12 +132,14 @@ var comma = []byte{','}
 
 // Pieces returns slices that, end to end, are the object's JSON.
 func (o Object) Pieces() [][]byte {
-	pieces := append(make([][]byte, 0, 4*len(o.members)+2), o.open)
+	pieces := append(make([][]byte, 0, 3*len(o.members)+2), o.open)
 	for i, m := range o.members {
 		if i > 0 {
 			pieces = append(pieces, comma)
 		}
-		pieces = append(pieces, m.before, m.value, m.after)
+		if pieces = append(pieces, readOnly(m.before), readOnly(m.value)); m.after != "" {
+			pieces = append(pieces, readOnly(m.after))
+		}
 	}
 	return append(pieces, o.close)
 }

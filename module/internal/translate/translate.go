@@ -62,7 +62,7 @@ func (x *Exchange) Whole(progress *protocol.Progress, reply []byte) []byte {
 	if progress.ObserveWhole(reply); progress.Failure != nil {
 		return nil
 	}
-	w := rawjson.NewWriter(len(reply) + 512)
+	w := rawjson.NewWriter(min(len(reply), 16<<10) + 512) // long text is copied only by Bytes
 	x.client.NewEncoder(w, progress).Whole()
 	return w.Bytes()
 }

@@ -48,6 +48,7 @@ type Answer struct {
 	room    int // for blocks, in the event being read
 
 	started, finished bool
+	overrun           bool // a call that was closed turned out not to be whole
 }
 
 // A BlockKind is what a block holds.
@@ -78,7 +79,7 @@ type Block struct {
 	ID      string
 	Tool    ToolName
 	Input   rawjson.Value
-	Cut     bool // the upstream says that it is incomplete
+	cut     bool // the upstream says that it is incomplete
 	ended   bool // the upstream will add nothing
 	checked bool // it was not whole when last looked at
 }
@@ -216,11 +217,9 @@ func (a *Answer) Say(kind BlockKind, t rawjson.Text) *Block {
 func (a *Answer) Write(b *Block, t rawjson.Text) {
 	a.Show(t != "")
 	switch {
-	case t == "" || a.finished || b.Cut || !a.keeps && b.Kind != CallBlock:
+	case t == "" || a.finished || b.cut || !a.keeps && b.Kind != CallBlock:
 	case b.Closed:
-		if !t.IsBlank() {
-			a.Fail(ErrBadCall)
-		}
+		a.overrun = a.overrun || !t.IsBlank()
 	case a.Hold(len(t)):
 		if b.content = append(b.content, t...); b.opened && a.out != nil {
 			a.out.Delta(b, b.Text()[len(b.content)-len(t):]) // unlike t, it stays as it is
@@ -293,7 +292,9 @@ func (a *Answer) close(b *Block) {
 // End closes the blocks of an answer that the upstream has ended properly. A
 // half-written call is left open if the answer was cut, and is an error otherwise.
 func (a *Answer) End(cut bool) {
-	a.Start("")
+	if a.Start(""); a.overrun && !cut {
+		a.Fail(ErrBadCall)
+	}
 	for ; a.head < len(a.blocks) && a.Err == nil; a.head++ {
 		b := a.blocks[a.head]
 		switch {
@@ -301,7 +302,7 @@ func (a *Answer) End(cut bool) {
 			a.open(b)
 			a.close(b)
 		case cut:
-			b.Cut = true
+			b.cut = true
 		default:
 			a.Fail(ErrBadCall)
 		}

@@ -50,6 +50,9 @@ func (a *Answer) EndCall(b *Block) {
 	}
 }
 
+// CutCall notes that the upstream says that a call is incomplete.
+func (a *Answer) CutCall(b *Block) { b.cut, a.overrun = true, a.overrun || b.Closed }
+
 // oneLine fits valid JSON, whose line breaks are all white space, for an event.
 var oneLine = strings.NewReplacer("\n", " ", "\r", " ")
 
@@ -58,7 +61,7 @@ var oneLine = strings.NewReplacer("\n", " ", "\r", " ")
 func (a *Answer) parse(b *Block, over bool) bool {
 	input, whole := cmp.Or(b.Input, "{}"), over
 	switch text := b.Text(); {
-	case b.Cut || b.Tool.Name == "":
+	case b.cut || b.Tool.Name == "":
 		return false
 	case text.IsBlank():
 	case a.keeps:

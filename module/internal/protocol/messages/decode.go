@@ -42,6 +42,7 @@ func (d *decoder) Event(kind string, event rawjson.Members) {
 	case "content_block_stop":
 		if d.Thinking = false; d.calls[index] != nil {
 			d.EndCall(d.calls[index])
+			delete(d.calls, index)
 		}
 	case "message_delta":
 		d.stopped = true
@@ -67,7 +68,7 @@ func (d *decoder) Whole(_ *protocol.Request, reply rawjson.Members) {
 	}
 	// A call that was cut short comes as an object all the same.
 	if last := d.readMessage(reply); last != nil && d.Ending.IsCut() {
-		last.Cut = true
+		d.CutCall(last)
 	}
 	d.Ended = true
 }

@@ -63,11 +63,14 @@ func (d *decoder) readContent(kind string, event *rawjson.Members) {
 	case "response.reasoning_text.delta", "response.reasoning.delta":
 		d.Repeatable(d.reason(d.item(ir.ReasoningBlock, names), delta), "delta")
 	case "response.function_call_arguments.delta":
-		if delta != "" {
-			b := d.item(ir.CallBlock, names).block
-			d.Write(b, delta)
-			d.Repeatable(b, "delta")
+		if delta == "" {
+			return
 		}
+		it := d.item(ir.CallBlock, names)
+		if d.Write(it.block, delta); it.done {
+			d.Fail(ir.ErrBadCall)
+		}
+		d.Repeatable(it.block, "delta")
 	case "response.function_call_arguments.done":
 		d.readArguments(d.item(ir.CallBlock, names).block, event.Get("arguments"))
 	default:
@@ -124,15 +127,16 @@ func (d *decoder) readHead(response rawjson.Members) {
 // readEnd takes a response that is over, with that status.
 func (d *decoder) readEnd(status string, response rawjson.Members) {
 	d.readHead(response)
+	reason := response.Get("incomplete_details").Get("reason")
 	switch e := response.Get("error"); {
 	case e.IsSet():
 		d.ReportField(e) // alone, since the response may be long
 	case status == "failed" || status == "cancelled":
 		d.Report(response.Value)
+	case status == "incomplete" || reason.IsSet():
+		d.readIncomplete(reason)
 	case status == "completed":
 		d.Ending = protocol.Finished
-	case status == "incomplete":
-		d.readIncomplete(response.Get("incomplete_details").Get("reason"))
 	default:
 		d.Garbled()
 	}

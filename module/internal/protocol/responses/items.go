@@ -136,8 +136,9 @@ func (d *decoder) settle(it *item, kind ir.BlockKind, v *rawjson.Members) {
 	switch {
 	case kind == ir.CallBlock:
 		d.Identify(it.block, cmp.Or(v.Get("call_id"), v.Get("id")), v.Get("name"))
-		d.readArguments(it.block, v.Get("arguments"))
-		it.block.Cut = it.block.Cut || v.Str("status") == "incomplete"
+		if d.readArguments(it.block, v.Get("arguments")); v.Str("status") == "incomplete" {
+			d.CutCall(it.block)
+		}
 		d.EndCall(it.block)
 	case kind == ir.ReasoningBlock:
 		d.readReasoning(it, v)
