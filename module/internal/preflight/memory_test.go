@@ -133,7 +133,7 @@ func TestAReplyCostsLittleMemory(t *testing.T) {
 						return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body)), ContentLength: int64(len(body))}, nil
 					})
 					if reply.Failure == nil {
-						reply.Relay(sink{}, failure.Redactor{})
+						_ = reply.Relay(sink{}, failure.Redactor{})
 					}
 					reply.Close()
 				}) / float64(len(body))

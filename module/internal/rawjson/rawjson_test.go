@@ -103,7 +103,7 @@ func FuzzScan(f *testing.F) {
 	f.Fuzz(func(t *testing.T, b []byte) {
 		agreesWithStandardLibrary(t, b)
 		if Valid(b) {
-			for key, value := range Strings(b) {
+			for key, value := range ValueOf(b).Texts() {
 				if len(key)+len(value) > 3*len(b) {
 					t.Fatalf("%q has no string %q", b, value)
 				}
@@ -167,9 +167,9 @@ func TestLookalikes(t *testing.T) {
 	}
 }
 
-func TestStrings(t *testing.T) {
-	got := maps.Collect(Strings([]byte(`[{"a" : "x\n", "n": 1, "b": [{"c": "y:"}]}]`)))
-	if want := map[string]string{"a": "x\n", "c": "y:"}; !maps.Equal(got, want) {
+func TestTexts(t *testing.T) {
+	got := maps.Collect(Value(`[{"a" : "x\n", "n": 1, "b": [{"c": "y:"}]}]`).Texts())
+	if want := map[string]Text{"a": `x\n`, "c": "y:"}; !maps.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -1,6 +1,7 @@
 package rawjson
 
 import (
+	"encoding/json"
 	"iter"
 	"strconv"
 	"strings"
@@ -129,4 +130,10 @@ func Escape(s string) Text {
 		}
 	}
 	return TextOf(escaped)
+}
+
+// Quote returns s as a JSON string.
+func Quote(s string) []byte {
+	quoted, _ := json.Marshal(s) // a string always marshals
+	return quoted
 }

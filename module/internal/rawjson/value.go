@@ -130,6 +130,26 @@ func (v Value) Float() float64 {
 // Count returns a number of things, bounded so that sums cannot overflow.
 func (v Value) Count() int64 { return int64(min(max(v.Float(), 0), 1<<40)) }
 
+// Texts yields every string value in valid JSON, at any depth, with the key
+// that most recently preceded it.
+func (v Value) Texts() iter.Seq2[string, Text] {
+	return func(yield func(key string, value Text) bool) {
+		var key string
+		for b, i := readOnly(v), 0; i < len(b); i++ {
+			if b[i] != '"' {
+				continue
+			}
+			end, _ := stringEnd(b, i)
+			if text := v[i:end].Text(); at(b, skipSpace(b, end)) == ':' {
+				key = text.Decode()
+			} else if !yield(key, text) {
+				return
+			}
+			i = end - 1
+		}
+	}
+}
+
 // Members is an object that has been gone through once, for a reader that wants
 // several of its keys. It allocates nothing, however many there are.
 type Members struct {
