@@ -13,7 +13,8 @@ const Namespace = "http.handlers.combos.auth"
 // instance.
 type Authenticator interface {
 	// Authenticate is called last, on the request as it will be sent, and for many
-	// at once. It may read the body through GetBody. An error fails the attempt
-	// as auth_failed, and is logged, so it must hold no secret.
+	// at once. It may read the body through GetBody, and must close that. It must
+	// return when the request's context ends. An error fails the attempt as
+	// auth_failed, and is logged, so it must hold no secret.
 	Authenticate(r *http.Request) error
 }

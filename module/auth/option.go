@@ -1,0 +1,24 @@
+package auth
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+)
+
+// placeholderLike tells a mistyped placeholder from a secret that has a brace.
+var placeholderLike = regexp.MustCompile(`\{[a-z_]+\.`)
+
+// resolve returns a required option with its placeholders replaced.
+func resolve(name, text string) (string, error) {
+	value, err := caddy.NewReplacer().ReplaceOrErr(text, true, placeholderLike.MatchString(text))
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", name, err)
+	}
+	if value = strings.TrimSpace(strings.TrimPrefix(value, "\ufeff")); value == "" {
+		return "", fmt.Errorf("%s is required", name)
+	}
+	return value, nil
+}
