@@ -1,5 +1,5 @@
-// Package cluster shares waits, suspects and pins between nodes through Redis
-// or Valkey. The store only ever adds to what a node knows by itself.
+// Package cluster shares waits, suspects, pins and spend between nodes through
+// Redis or Valkey. The store only ever adds to what a node knows by itself.
 package cluster
 
 import (
@@ -64,14 +64,9 @@ type pinWrite struct {
 
 // Open does not wait for the store, which may well be down.
 func Open(options *redis.Options, logger *zap.Logger) *Store {
-	options.Dialer = quietly(redis.NewDialer(options))
-	options.ContextTimeoutEnabled = true
-	options.MaxRetries, options.DialerRetries = -1, 1 // the next round is the retry
-	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{
-		client:     redis.NewClient(options),
+		client:     newClient(options),
 		logger:     logger,
 		stop:       stop,
 		pins:       make(chan pinWrite, maxUnsentPins),
@@ -82,6 +77,15 @@ func Open(options *redis.Options, logger *zap.Logger) *Store {
 	s.done.Go(func() { s.syncStates(ctx) })
 	s.done.Go(func() { s.sendPins(ctx) })
 	return s
+}
+
+func newClient(given *redis.Options) *redis.Client {
+	options := new(*given)
+	options.Dialer = quietly(redis.NewDialer(options))
+	options.ContextTimeoutEnabled = true
+	options.MaxRetries, options.DialerRetries = -1, 1 // the next round is the retry
+	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	return redis.NewClient(options)
 }
 
 // Track replaces the states that are kept in step with the store's.
@@ -183,13 +187,13 @@ func (s *Store) readRecord(key, text string) health.Record {
 	record, err := decodeRecord(text, time.Now())
 	if err != nil && s.unreadable[key] != text {
 		s.unreadable[key] = text
-		s.logUnreadable(key, err)
+		logUnreadable(s.logger, key, err)
 	}
 	return record
 }
 
-func (s *Store) logUnreadable(key string, err error) {
-	s.logger.Warn("ignoring an unreadable value in the state store", zap.String("key", key), zap.Error(err))
+func logUnreadable(logger *zap.Logger, key string, err error) {
+	logger.Warn("ignoring an unreadable value in the state store", zap.String("key", key), zap.Error(err))
 }
 
 // GetPin implements health.PinStore.
@@ -203,12 +207,12 @@ func (s *Store) GetPin(ctx context.Context, id health.ID) health.Pin {
 	switch {
 	case errors.Is(err, redis.Nil), errors.Is(err, context.Canceled):
 	case redis.HasErrorPrefix(err, "WRONGTYPE"):
-		s.logUnreadable(key, err)
+		logUnreadable(s.logger, key, err)
 	case err != nil:
 		s.reachable.Store(false) // until the next round succeeds
 	default:
 		if pin, err = decodePin(text, time.Now()); err != nil {
-			s.logUnreadable(key, err)
+			logUnreadable(s.logger, key, err)
 		}
 	}
 	return pin

@@ -1,0 +1,45 @@
+package ledger
+
+import "time"
+
+// A Day is one of the UTC calendar, counted from 1970-01-01.
+type Day int32
+
+const secondsInDay = 24 * 60 * 60
+
+// DayOf returns the day of a moment.
+func DayOf(t time.Time) Day { return Day(t.Unix() / secondsInDay) }
+
+// ParseDay reads a date such as 2026-12-31.
+func ParseDay(text string) (Day, error) {
+	t, err := time.Parse(time.DateOnly, text)
+	return DayOf(t), err
+}
+
+// Start returns the day's first moment.
+func (d Day) Start() time.Time { return time.Unix(int64(d)*secondsInDay, 0).UTC() }
+
+func (d Day) String() string { return d.Start().Format(time.DateOnly) }
+
+// A Period is what a budget is for.
+type Period string
+
+// The periods. A week starts on Monday.
+const (
+	Daily   Period = "day"
+	Weekly  Period = "week"
+	Monthly Period = "month"
+)
+
+// around returns the first day of the period that has today, and of the next.
+func (p Period) around(today Day) (first, next Day) {
+	switch start := today.Start(); p {
+	case Weekly:
+		first = today - Day(start.Weekday()+6)%7
+		return first, first + 7
+	case Monthly:
+		first = today - Day(start.Day()-1)
+		return first, DayOf(first.Start().AddDate(0, 1, 0))
+	}
+	return today, today + 1
+}
