@@ -36,6 +36,8 @@ type parser struct {
 //	combos [<matcher>] {
 //		client_key <key> { ... }
 //		allow_anonymous
+//		each_client { ... }
+//		ledger      <path>|off
 //		public      <paths...>
 //		base_path   <path>
 //		log_x_api_key
@@ -56,6 +58,8 @@ func parseDirective(h httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error)
 	options := syntax.Options{
 		"client_key...":   p.clientKey,
 		"allow_anonymous": syntax.Flag(&p.AllowAnonymous),
+		"each_client":     syntax.All(p.place("each_client"), syntax.Nested(limits(&p.EachClient))),
+		"ledger":          syntax.Text(&p.Ledger),
 		"public...":       syntax.All(p.place("public"), syntax.List(&p.Public)),
 		"base_path":       syntax.All(p.place("base_path"), syntax.Text(&p.BasePath)),
 		"log_x_api_key":   syntax.Flag(&p.LogXAPIKey),
@@ -101,26 +105,6 @@ func (p *parser) locate(err error) error {
 		}
 		where = path.Dir(where)
 	}
-}
-
-// clientKey reads:
-//
-//	client_key <key> {
-//		name           <name>
-//		max_concurrent <requests>
-//		combos         <names...>
-//		admin
-//	}
-func (p *parser) clientKey(d *caddyfile.Dispenser) error {
-	var k config.ClientKey
-	err := syntax.All(p.place("client_keys/%d", len(p.ClientKeys)), secret(&k.Key), syntax.Nested(syntax.Options{
-		"name":           syntax.Text(&k.Name),
-		"max_concurrent": syntax.Int(&k.MaxConcurrent, 1),
-		"combos...":      syntax.List(&k.Combos),
-		"admin":          syntax.Flag(&k.Admin),
-	}))(d)
-	p.ClientKeys = append(p.ClientKeys, k)
-	return err
 }
 
 // secret reads a line's one key. Its errors quote nothing, since a stray

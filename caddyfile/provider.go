@@ -12,7 +12,6 @@ import (
 	"github.com/caddycombo/caddy-combo/internal/syntax"
 	"github.com/caddycombo/caddy-combo/module/auth"
 	"github.com/caddycombo/caddy-combo/module/config"
-	"github.com/caddycombo/caddy-combo/module/strategy"
 )
 
 // provider reads:
@@ -96,7 +95,7 @@ func transport(into *reverseproxy.HTTPTransport) syntax.Option {
 //	model <id> {
 //		context_window    <tokens>
 //		max_output_tokens <tokens>
-//		price             <input> <output>
+//		price             <input> <output> [<cache_read> [<cache_write>]]
 //		lacks             vision|tools...
 //		same_as           <id>
 //		reasoning_buffer
@@ -113,8 +112,9 @@ func (p *parser) model(d *caddyfile.Dispenser, provider *config.Provider, index 
 	err := syntax.All(p.place("providers/%d/models/%s", index, id), syntax.Nested(syntax.Options{
 		"context_window":    syntax.Int(&m.ContextWindow, 1),
 		"max_output_tokens": syntax.Int(&m.MaxOutputTokens, 1),
-		"price": syntax.Optional(&m.Price, func(price *strategy.Price) syntax.Option {
-			return syntax.All(syntax.Number(&price.Input), syntax.Number(&price.Output))
+		"price": syntax.Optional(&m.Price, func(price *config.Price) syntax.Option {
+			return syntax.All(syntax.Number(&price.Input), syntax.Number(&price.Output),
+				ifGiven(syntax.Optional(&price.CacheRead, syntax.Number)), ifGiven(syntax.Optional(&price.CacheWrite, syntax.Number)))
 		}),
 		"lacks...":         syntax.List(&m.Lacks),
 		"same_as":          syntax.Text(&m.SameAs),

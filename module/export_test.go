@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/ledger"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/status"
 )
@@ -44,8 +45,7 @@ func (h *Handler) SlotsHeld() (held int) {
 			}
 		}
 	}
-	for _, c := range g.Access.Clients {
-		held += g.Engine.Slots.Held(c.Limits[0].Counter)
-	}
-	return held
+	return held + g.Engine.Slots.HeldIn(g.Access.InFlight)
 }
+
+func (h *Handler) Ledger() *ledger.Ledger { return h.site.Ledger() }

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"log"
 	"net/http"
+	"os"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -34,7 +36,20 @@ func Main(m *testing.M) {
 		log.Fatal(err)
 	}
 	caddyContext.Context = context.WithoutCancel(caddyContext.Context) // so that it belongs to no bubble
-	goleak.VerifyTestMain(m, goleak.IgnoreCurrent())
+	Run(m)
+}
+
+// Run runs the tests with a data directory of their own, where the ledger goes
+// by default, and fails them if they leak a goroutine.
+func Run(m *testing.M, ignored ...goleak.Option) {
+	dir, err := os.MkdirTemp("", "caddy-data")
+	if err := cmp.Or(err, os.Setenv("XDG_DATA_HOME", dir)); err != nil {
+		log.Fatal(err)
+	}
+	goleak.VerifyTestMain(m, append(ignored, goleak.IgnoreCurrent(), goleak.Cleanup(func(code int) {
+		_ = os.RemoveAll(dir) // it is only temporary
+		os.Exit(code)
+	}))...)
 }
 
 // Memory is a world whose gateway is the handler alone. It has no socket, so
@@ -68,7 +83,11 @@ func NewMemory(t TB, combos string) *Memory {
 }
 
 // Provision loads a handler with those lines in its [Directive], until cancelled.
+// Unless they name a ledger, it keeps no file.
 func Provision(combos string) (*module.Handler, context.CancelFunc, error) {
+	if !strings.Contains(combos, "ledger ") {
+		combos += "; ledger off"
+	}
 	adapted, _, err := caddyconfig.GetAdapter("caddyfile").Adapt([]byte(Expand(":80 {;"+Directive(combos)+"}", "upstream.test")), nil)
 	if err != nil {
 		return nil, nil, err

@@ -70,8 +70,11 @@ func (c *checker) check() error {
 			return err
 		}
 	}
-	for i := range c.ClientKeys {
-		if err := at("client_keys", i, fmt.Sprintf("client_key %d", i+1), c.checkClientKey(i)); err != nil {
+	if err := c.checkLimits(c.EachClient); err != nil {
+		return &Error{"each_client", fmt.Errorf("each_client: %w", err)}
+	}
+	for i, k := range c.ClientKeys {
+		if err := at("client_keys", i, fmt.Sprintf("client_key %d", i+1), c.checkClientKey(k)); err != nil {
 			return err
 		}
 	}
@@ -100,7 +103,7 @@ func (c *checker) checkSettings() error {
 		return &Error{"status_page", errors.New("status_page needs a client_key that is marked admin")}
 	case c.StatusPage != "" && route.NewTable(c.BasePath).Find(c.StatusPage) != nil:
 		return &Error{"status_page", fmt.Errorf("status_page %q is one of the endpoints", c.StatusPage)}
-	case len(c.Public) > 0 && c.AllowAnonymous:
+	case len(c.Public) > 0 && c.AllowAnonymous && !c.EachClient.confines():
 		return &Error{"public", errors.New("public does nothing with allow_anonymous, where no path needs a key")}
 	}
 	for _, pattern := range c.Public {
@@ -125,17 +128,4 @@ func notNegative(values map[string]int64) error {
 		}
 	}
 	return nil
-}
-
-func (c *checker) checkClientKey(i int) error {
-	k := c.ClientKeys[i]
-	for _, name := range k.Combos {
-		if _, known := c.combos[name]; !known {
-			return fmt.Errorf("unknown combo %q", name)
-		}
-	}
-	if k.Combos != nil && len(k.Combos) == 0 {
-		return errors.New("combos is empty; leave it out to allow them all")
-	}
-	return notNegative(map[string]int64{"max_concurrent": int64(k.MaxConcurrent)})
 }

@@ -74,8 +74,8 @@ func (m Model) check() error {
 			return fmt.Errorf("lacks takes vision and tools, not %q", feature)
 		}
 	}
-	if m.Price != nil && (m.Price.Input < 0 || m.Price.Output < 0) {
-		return errors.New("price must not be negative")
+	if err := m.Price.check(); err != nil {
+		return err
 	}
 	return notNegative(map[string]int64{
 		"context_window": int64(m.ContextWindow), "max_output_tokens": int64(m.MaxOutputTokens),

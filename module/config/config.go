@@ -7,8 +7,6 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
-
-	"github.com/caddycombo/caddy-combo/module/strategy"
 )
 
 // Config is the handler's configuration. In keys, URLs and headers, `{env.*}`
@@ -20,8 +18,15 @@ type Config struct {
 	ClientKeys []ClientKey `json:"client_keys,omitempty"`
 
 	// Lets whoever reaches this handler spend the providers' keys. For sites
-	// that authenticate ahead of it.
+	// that authenticate ahead of it: a client is then `{http.auth.user.id}`.
 	AllowAnonymous bool `json:"allow_anonymous,omitempty"`
+
+	// The limits of every client that does not set its own for that period or unit.
+	EachClient Limits `json:"each_client,omitzero"`
+
+	// The file that keeps requests, tokens and cost, or `off` for none. All sites
+	// must name the same. Default: combos/ledger.db in Caddy's data directory.
+	Ledger string `json:"ledger,omitempty"`
 
 	// Path patterns that need no client key. They never open the endpoints, and
 	// open a path under `base_path` only if they start with it.
@@ -51,7 +56,7 @@ type Config struct {
 	// doubles, up to 5m, with each failed probe. Default: 10s.
 	Cooldown caddy.Duration `json:"cooldown,omitempty"`
 
-	// Shares waits, suspects and pins with other nodes. Default: none are shared.
+	// Shares waits, suspects, pins and spend with other nodes. Default: none are shared.
 	State *State `json:"state,omitempty"`
 
 	// The path of the status page, which needs an admin client key. Default: off.
@@ -67,20 +72,22 @@ type Config struct {
 	Combos []Combo `json:"combos,omitempty"`
 }
 
+// HashPrefix starts a client key that is given as its hash.
+const HashPrefix = "sha256:"
+
 // A ClientKey admits one client.
 type ClientKey struct {
-	// The secret.
+	// The secret, or `sha256:` and its hash in hex.
 	Key string `json:"key"`
 
 	// Who the client is. Keys of one name are one client. Without a name a key
 	// is a client of its own, which receipts call `key-N`, by its position.
 	Name string `json:"name,omitempty"`
 
-	// How many of its combo requests may be in flight. Default: no limit.
-	MaxConcurrent int `json:"max_concurrent,omitempty"`
+	// The UTC day, such as 2027-01-31, from whose start it is refused. Default: never.
+	Expires string `json:"expires,omitempty"`
 
-	// The only combos that it may see and ask for. Default: all.
-	Combos []string `json:"combos,omitempty"`
+	Limits
 
 	// Whether it opens the status page.
 	Admin bool `json:"admin,omitempty"`
@@ -161,8 +168,8 @@ type Model struct {
 	// A higher output limit in a request is lowered to this.
 	MaxOutputTokens int `json:"max_output_tokens,omitempty"`
 
-	// The price of a million tokens.
-	Price *strategy.Price `json:"price,omitempty"`
+	// Default: the cost that the provider reports, else the built-in table's price.
+	Price *Price `json:"price,omitempty"`
 
 	// A request that needs one of these passes the model over: `vision`, `tools`.
 	Lacks []string `json:"lacks,omitempty"`

@@ -66,7 +66,7 @@ type Facts struct {
 	Price           *Price
 }
 
-// Price is the cost of a million tokens, in any one currency.
+// Price is the cost of a million tokens, in US dollars.
 type Price struct {
 	Input  float64 `json:"input"`
 	Output float64 `json:"output"`

@@ -26,7 +26,7 @@ const App = "handle {; rewrite * /app{uri}; reverse_proxy UPSTREAM; }"
 // Main is the TestMain of a package that runs Caddy.
 func Main(m *testing.M) {
 	rig.Main()
-	goleak.VerifyTestMain(m, goleak.IgnoreCurrent(),
+	harness.Run(m,
 		// Caddy keeps one certificate cache for the life of the process.
 		goleak.IgnoreAnyFunction("github.com/caddyserver/certmagic.(*Cache).maintainAssets"))
 }

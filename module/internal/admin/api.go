@@ -12,14 +12,15 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
+	"github.com/caddycombo/caddy-combo/module/internal/ledger"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/status"
 )
 
 func init() { caddy.RegisterModule(API{}) }
 
-// API shows the state of combos and their recent receipts on Caddy's admin
-// endpoint, under /combos, and clears cooldowns.
+// API shows the state of combos, their recent receipts and the ledger on Caddy's
+// admin endpoint, under /combos, and clears cooldowns.
 type API struct{}
 
 // CaddyModule returns the Caddy module information.
@@ -47,6 +48,7 @@ func (API) Routes() []caddy.AdminRoute {
 		route(http.MethodGet, "/combos/{$}", listCombos),
 		route(http.MethodGet, "/combos/receipts", listReceipts),
 		route(http.MethodGet, "/combos/receipts/{trace}", findReceipt),
+		route(http.MethodGet, "/combos/usage", reportUsage),
 		route(http.MethodPost, "/combos/clear", clearTarget),
 	}
 }
@@ -78,6 +80,21 @@ func findReceipt(r *http.Request, sites []status.Site) (any, error) {
 	}
 	return nil, caddy.APIError{HTTPStatus: http.StatusNotFound,
 		Err: fmt.Errorf("trace %q is not among the last %d requests; the log has older receipts", trace, receipt.Kept)}
+}
+
+func reportUsage(r *http.Request, sites []status.Site) (any, error) {
+	query, err := ledger.ParseQuery(r.URL.Query())
+	if err != nil {
+		return nil, caddy.APIError{HTTPStatus: http.StatusBadRequest, Err: err}
+	}
+	if len(sites) == 0 {
+		return nil, caddy.APIError{HTTPStatus: http.StatusNotFound, Err: errors.New("the config has no combos")}
+	}
+	report, err := sites[0].Ledger().Usage(query)
+	if err != nil {
+		return nil, caddy.APIError{HTTPStatus: http.StatusServiceUnavailable, Err: err}
+	}
+	return report, nil
 }
 
 // clearTarget forgets a target's waits and suspicions, on every key and site.

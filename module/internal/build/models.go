@@ -143,7 +143,7 @@ func (ms *models) match(p *builtProvider, pattern *engine.Model, id string) *eng
 // newModel returns a model that has yet to be given what is remembered of it.
 func (p *builtProvider) newModel(id string, facts config.Model) *engine.Model {
 	model := &engine.Model{Provider: &p.engine, ID: id, Keys: slices.Clone(p.keys), Traits: engine.Traits{
-		Facts:           strategy.Facts{ContextWindow: facts.ContextWindow, MaxOutputTokens: facts.MaxOutputTokens, Price: facts.Price},
+		Facts:           strategy.Facts{ContextWindow: facts.ContextWindow, MaxOutputTokens: facts.MaxOutputTokens},
 		LacksVision:     slices.Contains(facts.Lacks, "vision"),
 		LacksTools:      slices.Contains(facts.Lacks, "tools"),
 		ReasoningBuffer: facts.ReasoningBuffer,
@@ -152,6 +152,7 @@ func (p *builtProvider) newModel(id string, facts config.Model) *engine.Model {
 	for i, k := range model.Keys {
 		model.Keys[i].ID = k.KeyID.Sub("model", id)
 	}
+	setPrice(model, facts.Price)
 	return model
 }
 

@@ -2,6 +2,7 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,7 @@ type Site struct {
 	providers  []*provider
 	strategies []caddy.Module // one for each combo
 	store      *cluster.Store
+	spend      spend
 	announce   func(provider, model string, s health.Status)
 
 	built    atomic.Pointer[built]
@@ -60,7 +62,7 @@ func (s *Site) Open(ctx caddy.Context, c *config.Config) (err error) {
 		return err
 	}
 	s.config, s.logger, s.place, s.loaded = c.WithDefaults(), ctx.Logger(), findPlace(ctx), time.Now()
-	for _, load := range []func(caddy.Context) error{s.maskLogs, s.loadClientKeys, s.loadProviders, s.loadStrategies, s.openStore} {
+	for _, load := range []func(caddy.Context) error{s.maskLogs, s.loadClientKeys, s.loadProviders, s.loadStrategies, s.openStore, s.openLedger} {
 		if err := load(ctx); err != nil {
 			return err
 		}
@@ -69,7 +71,7 @@ func (s *Site) Open(ctx caddy.Context, c *config.Config) (err error) {
 		return err
 	}
 	s.build()
-	if err := s.checkCombos(); err != nil {
+	if err := cmp.Or(s.checkCombos(), s.checkPrices()); err != nil {
 		return err
 	}
 	err = s.Gateway().Metrics.Register(ctx.GetMetricsRegistry(), func() []status.Combo { return status.Combos(status.Sites(ctx)) })
@@ -93,7 +95,7 @@ func (s *Site) openStore(caddy.Context) error {
 	if err != nil {
 		return fmt.Errorf("state redis: %w", err)
 	}
-	s.store = cluster.Open(options, s.logger)
+	s.store, s.spend.store = cluster.Open(options, s.logger), options
 	return nil
 }
 
@@ -120,6 +122,7 @@ func (s *Site) build() {
 		Engine:   e,
 		Redact:   failure.NewRedactor(s.secrets.hidden()),
 		Loaded:   s.loaded,
+		Ledger:   s.Ledger,
 		Logger:   s.logger,
 		Receipts: recall[receipt.Store](m, s.place.id.Sub("receipts")),
 		Metrics:  m.process.metrics,
@@ -148,8 +151,8 @@ func (s *Site) Close() (err error) {
 		s.stop()
 		s.watching.Wait()
 	}
-	if s.store != nil {
-		err = s.store.Close()
+	if err = s.spend.close(); s.store != nil {
+		err = errors.Join(err, s.store.Close())
 	}
 	for _, p := range s.providers {
 		if p.transport != nil {

@@ -13,6 +13,7 @@ import (
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 
+	"github.com/caddycombo/caddy-combo/module/internal/ledger"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/status"
 )
@@ -23,14 +24,15 @@ func init() {
 	caddycmd.RegisterCommand(caddycmd.Command{
 		Name:  "combos",
 		Short: "Shows and checks combos of LLM providers",
-		Long:  "Shows the state of a running Caddy's combos, or checks the targets of a config.",
+		Long:  "Shows the state of a running Caddy's combos and what clients have spent, checks the targets of a config, or makes a client key.",
 		CobraFunc: func(combos *cobra.Command) {
 			check := subcommand("check", "Sends one tiny request to each target and key, which spends tokens", 0, cmdCheck)
 			check.Flags().Duration("timeout", time.Minute, "How long each target may take")
-			combos.AddCommand(check)
+			combos.AddCommand(check, keyCommand())
 			for _, cmd := range []*cobra.Command{
 				subcommand("status", "Prints each combo's targets and their state", 0, cmdStatus),
 				subcommand("trace <id>", "Tells the story of one recent request", 1, cmdTrace),
+				usageCommand(),
 			} {
 				cmd.Flags().String("address", "", "The admin endpoint, if it is not the default or the config's")
 				combos.AddCommand(cmd)
@@ -71,7 +73,7 @@ func cmdTrace(flags caddycmd.Flags) error {
 	return printStory(os.Stdout, &r)
 }
 
-func askAdmin[T status.Report | receipt.Receipt](flags caddycmd.Flags, path string) (reply T, err error) {
+func askAdmin[T status.Report | receipt.Receipt | ledger.Report](flags caddycmd.Flags, path string) (reply T, err error) {
 	address, err := caddycmd.DetermineAdminAPIAddress(flags.String("address"), nil, flags.String("config"), flags.String("adapter"))
 	if err != nil {
 		return reply, err

@@ -17,15 +17,20 @@ import (
 // A sheet collects lines whose cells are to be aligned.
 type sheet struct{ text bytes.Buffer }
 
-// line adds a line. An upstream's words must not move the terminal's cursor.
+// printable keeps an upstream's words, or a client's name, from moving the
+// terminal's cursor.
+func printable(text string) string {
+	return strings.Map(func(c rune) rune {
+		if !unicode.IsPrint(c) {
+			return ' '
+		}
+		return c
+	}, text)
+}
+
 func (s *sheet) line(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = strings.Map(func(c rune) rune {
-			if !unicode.IsPrint(c) {
-				return ' '
-			}
-			return c
-		}, cell)
+		cells[i] = printable(cell)
 	}
 	s.text.WriteString(strings.TrimRight(strings.Join(cells, "\t"), "\t") + "\n")
 }
@@ -82,8 +87,11 @@ func printStory(out io.Writer, r *receipt.Receipt) error {
 		summary += ", first output after " + status.Span(r.FirstOutput)
 	}
 	summary += fmt.Sprintf("; %d tokens in, %d out", usage.Input, usage.Output)
+	if r.UsageEstimated {
+		summary += " (estimated)"
+	}
 	if cost, known := r.Cost(); known {
-		summary += fmt.Sprintf(", cost %.6f", cost)
+		summary += fmt.Sprintf(", cost %.6f", cost.Dollars())
 	}
 	s.line(summary)
 	return s.print(out)

@@ -122,7 +122,7 @@ func (d Diagnostics) setHeaders(header http.Header) {
 	}
 	header.Set(HeaderPrefix+"Combo-Excluded", excluded)
 	header.Set(HeaderPrefix+"Combo-Terminal-Reason", d.TerminalReason)
-	if d.TerminalReason == quotaExhausted {
+	if d.TerminalReason == quotaExhausted || d.TerminalReason == budgetExhausted {
 		header.Set("X-Should-Retry", "false")
 	}
 
@@ -135,7 +135,7 @@ func (d Diagnostics) setHeaders(header http.Header) {
 	if hint.RetryAfterSeconds > 0 {
 		header.Set(HeaderPrefix+"Retry-After-Seconds", strconv.Itoa(hint.RetryAfterSeconds))
 	}
-	if hint.Action == wait {
+	if hint.Action == wait && d.TerminalReason != budgetExhausted { // which a minute will not mend
 		header.Set("Retry-After", strconv.Itoa(min(hint.RetryAfterSeconds, maxRetryAfterHeader)))
 	}
 }

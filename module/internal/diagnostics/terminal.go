@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/ledger"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 )
@@ -25,6 +26,9 @@ type Facts struct {
 
 	// ClientFull is whether the client was at its limit.
 	ClientFull bool
+
+	// Limit is set if the client's budget or rate limit kept the request out.
+	Limit *ledger.Refusal
 
 	// HasAuto is whether the client could ask for another combo named auto.
 	HasAuto bool
@@ -69,7 +73,7 @@ const (
 	unknownWait = 5 * time.Second
 )
 
-var incapable = []receipt.Why{receipt.ContextWindow, receipt.Vision, receipt.Tools, receipt.Untranslatable, receipt.ForeignState}
+var incapable = []receipt.Why{receipt.ContextWindow, receipt.Vision, receipt.Tools, receipt.Untranslatable, receipt.ForeignState, receipt.Unpriced}
 
 // judge returns the first verdict that fits.
 func (f Facts) judge() verdict {
@@ -79,6 +83,9 @@ func (f Facts) judge() verdict {
 	say := func(message string) protocol.Error { return protocol.Error{Message: message} }
 
 	switch {
+	case f.Limit != nil:
+		return limited(f.Limit)
+
 	case f.Causes.TimedOut:
 		return verdict{"combo_timeout", http.StatusGatewayTimeout,
 			say("No target showed output before the combo's timeout"),
@@ -131,9 +138,7 @@ func (f Facts) judge() verdict {
 			hint(switchCombo, "Ask a combo whose models support what this request needs.", 0)}
 
 	case f.ClientFull:
-		return verdict{"admission_lane_full", http.StatusTooManyRequests,
-			say("This client key has as many requests in flight as it may"),
-			hint(wait, "Wait for one of your requests to end, then send this one again.", time.Second)}
+		return laneFull("This client key has as many requests in flight as it may")
 
 	case len(failures) == 0:
 		return verdict{"all_targets_skipped", http.StatusServiceUnavailable,
@@ -227,7 +232,7 @@ func (f Facts) story() string {
 // Unserved reports whether the endpoint is one that none of the targets has.
 func (f Facts) Unserved() bool {
 	failures := f.failures()
-	return f.Operation.Optional && !f.ClientFull && !f.Causes.TimedOut && !f.Receipt.Refused &&
+	return f.Operation.Optional && !f.ClientFull && f.Limit == nil && !f.Causes.TimedOut && !f.Receipt.Refused &&
 		f.excludedOnly(receipt.Untranslatable) &&
 		!slices.ContainsFunc(failures, func(x *failure.Failure) bool { return x.Status != http.StatusNotFound })
 }

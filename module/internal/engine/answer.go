@@ -72,13 +72,16 @@ func (a *Answer) Relay(client preflight.Client) {
 	}
 }
 
-// releasing frees an attempt's slot as its answer ends.
+// releasing posts an attempt's charge and frees its slot as its answer ends.
 type releasing struct {
 	preflight.Client
 	attempt *attempt
 }
 
 func (r releasing) Ending() {
+	if r.attempt.reply.Usage() != (protocol.Usage{}) {
+		r.attempt.settle()
+	}
 	r.attempt.release()
 	r.Client.Ending()
 }
@@ -88,6 +91,7 @@ func (a *Answer) Close() {
 	if !a.attempt.ended {
 		a.attempt.end(failure.New(failure.Cancelled, ""))
 	}
+	a.attempt.settle()
 	a.attempt.exec.halt(nil)
 }
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
@@ -28,6 +29,10 @@ type attempt struct {
 	reply    *preflight.Reply
 	inFlight bool
 	ended    bool
+
+	sent    atomic.Bool // the provider was reached
+	prompt  int64       // estimated, if the provider may not say
+	charged bool
 }
 
 func (a *attempt) target() health.KeyModel { return a.model.Keys[a.key] }
@@ -56,6 +61,7 @@ func (a *attempt) dispatch(ctx context.Context, c *candidate) (answer *Answer, f
 
 	f = a.preflight(ctx, c)
 	a.measure(f)
+	a.notePrompt(c.call.request)
 	if f != nil {
 		if f.Reason == failure.RequestRejected && a.exec.measured() {
 			a.exec.noteRejection(rejection{a.model, c.call.request})
@@ -104,7 +110,7 @@ func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure 
 	}, func(ctx context.Context) (*http.Response, error) {
 		return provider.Upstream.Send(ctx, job.Inbound, upstream.Attempt{
 			Model: a.model.ID, Key: a.key, Protocol: p.Protocol, Path: p.Path, Body: p.Body,
-			Stream: c.call.request.Stream, Translated: p.Exchange != nil,
+			Stream: c.call.request.Stream, Translated: p.Exchange != nil, Sent: &a.sent,
 		})
 	})
 	f := a.reply.Failure
@@ -154,11 +160,8 @@ func (a *attempt) end(f *failure.Failure) {
 	a.reply.Close()
 
 	now := time.Now()
-	a.entry.Label = a.exec.engine.Proven.label(a.model, a.entry.FirstOutput > 0 || f == nil)
-	a.entry.Duration, a.entry.Usage = now.Sub(a.began), a.reply.Usage()
-	if price := a.model.Traits.Facts.Price; price != nil {
-		a.entry.Cost = new(price.Of(a.entry.Usage.Input, a.entry.Usage.Output))
-	}
+	a.entry.Duration = now.Sub(a.began)
+	a.charge()
 	switch {
 	case !a.exec.measured():
 	case f == nil:

@@ -14,6 +14,7 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
+	"github.com/caddycombo/caddy-combo/module/internal/ledger"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
@@ -73,6 +74,9 @@ type Job struct {
 	// client, whose responses are.
 	Key, Owner health.ID
 
+	// Ticket, if set, is charged for each attempt, and ended before the answer is.
+	Ticket *ledger.Ticket
+
 	// Continued is the response that the request continues, if it is known.
 	Continued Response
 }
@@ -83,7 +87,7 @@ var errPolicy = errors.New("a target refused on policy grounds")
 // When it returns, no other attempt is running and the request is let go.
 func (e *Engine) Run(client context.Context, job Job) (*Answer, diagnostics.Causes) {
 	ctx, halt := context.WithCancelCause(client)
-	x := &execution{engine: e, job: job, halt: halt}
+	x := &execution{engine: e, job: job, operation: job.Request.Operation, halt: halt}
 	x.storeTime.Store(int64(job.Continued.lookUpTime))
 
 	var answer *Answer
@@ -94,6 +98,7 @@ func (e *Engine) Run(client context.Context, job Job) (*Answer, diagnostics.Caus
 	})
 	if answer == nil {
 		x.halt(nil)
+		x.settleUnanswered()
 		if client.Err() == nil {
 			for _, pin := range x.sessionPins {
 				pin.fail()

@@ -60,9 +60,10 @@ func (r *reserve) size() int {
 
 // An execution is what all the calls of one request share: the budget and the trace.
 type execution struct {
-	engine *Engine
-	job    Job
-	halt   context.CancelCauseFunc
+	engine    *Engine
+	job       Job
+	operation *protocol.Operation // outlives the job's request
+	halt      context.CancelCauseFunc
 
 	storeTime atomic.Int64 // spent waiting for the shared store
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
+	"github.com/caddycombo/caddy-combo/module/internal/price"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
@@ -55,6 +56,11 @@ type Model struct {
 type Traits struct {
 	Facts                                    strategy.Facts
 	LacksVision, LacksTools, ReasoningBuffer bool
+
+	// Price is nil if it is not known. A cost that the provider reports comes
+	// before one that is not declared.
+	Price           price.Price
+	PriceIsDeclared bool
 
 	// SameAs is another id of the same model.
 	SameAs string

@@ -35,6 +35,8 @@ func (m *Model) cannotTake(c call) receipt.Why {
 	switch holder, bound := c.holder(); {
 	case bound && !m.hasKey(holder):
 		return receipt.ForeignState
+	case m.unpriced(c):
+		return receipt.Unpriced
 	case traits.LacksVision && r.HasImages():
 		return receipt.Vision
 	case traits.LacksTools && r.OffersTools():

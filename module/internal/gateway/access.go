@@ -5,10 +5,12 @@ import (
 	"crypto/sha256"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddycombo/caddy-combo/module/internal/health"
+	"github.com/caddycombo/caddy-combo/module/internal/ledger"
 	"github.com/caddycombo/caddy-combo/module/internal/route"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
 )
@@ -22,6 +24,9 @@ type Access struct {
 	// Anonymous, if set, stands for everyone.
 	Anonymous *Client
 
+	// InFlight counts each client's requests.
+	InFlight *slot.Group
+
 	// GuardAll is whether paths outside the base path need a key too.
 	GuardAll bool
 
@@ -34,7 +39,7 @@ type Access struct {
 
 // A Client is whoever presents one key.
 type Client struct {
-	Name string
+	ledger.Client
 
 	// Key identifies the key, and ID the client, which may have several.
 	Key, ID health.ID
@@ -42,21 +47,35 @@ type Client struct {
 	// Combos is nil if it may use them all.
 	Combos map[string]bool
 	Admin  bool
-	Limits []slot.Limit
+
+	MaxConcurrent int
+	Expires       time.Time // zero for never
 }
 
-// limited reports whether the client is kept to its combos.
-func (c *Client) limited() bool { return c.Combos != nil }
+// limited reports whether the client is kept to combos. What else is behind
+// them is not metered.
+func (c *Client) limited() bool { return c.Combos != nil || c.Metered() }
 
-func (c *Client) mayUse(combo string) bool { return !c.limited() || c.Combos[combo] }
+func (c *Client) mayUse(combo string) bool { return c.Combos == nil || c.Combos[combo] }
+
+// unlessExpired returns nil in place of a client whose key has expired.
+func (c *Client) unlessExpired() *Client {
+	if c == nil || !c.Expires.IsZero() && !time.Now().Before(c.Expires) {
+		return nil
+	}
+	return c
+}
 
 // identify returns the request's client, or nil. It moves a client key from
 // x-api-key to Authorization, which the logs of later handlers mask.
 func (a *Access) identify(r *http.Request) *Client {
-	client := cmp.Or(a.Anonymous, a.byKey(bearer(r)))
+	if a.Anonymous != nil {
+		return a.user(r)
+	}
+	client := a.byKey(bearer(r)).unlessExpired()
 	for _, key := range r.Header["X-Api-Key"] {
 		found := a.byKey(key)
-		if client = cmp.Or(client, found); found != nil && !a.KeepXAPIKey {
+		if client = cmp.Or(client, found.unlessExpired()); found != nil && !a.KeepXAPIKey {
 			r.Header.Del("X-Api-Key")
 			if r.Header.Get("Authorization") == "" {
 				r.Header.Set("Authorization", "Bearer "+key)
@@ -78,7 +97,7 @@ func bearer(r *http.Request) string {
 // isAdmin also takes the key as a Basic password, which browsers can send.
 func (a *Access) isAdmin(r *http.Request) bool {
 	_, password, _ := r.BasicAuth()
-	client := a.byKey(cmp.Or(password, bearer(r)))
+	client := a.byKey(cmp.Or(password, bearer(r))).unlessExpired()
 	return client != nil && client.Admin
 }
 
@@ -86,7 +105,7 @@ func (a *Access) isAdmin(r *http.Request) bool {
 // The app behind may read a path otherwise than Caddy does, so it must be open
 // by both readings.
 func (a *Access) guards(r *http.Request, routes route.Table) bool {
-	if a.Anonymous != nil || isPreflight(r) {
+	if a.Anonymous != nil && !a.Anonymous.limited() || isPreflight(r) {
 		return false
 	}
 	if lenient := route.Lenient(r.URL.Path); lenient != r.URL.Path {

@@ -26,7 +26,15 @@ func (x *exchange) serveCombo(job engine.Job, buffer []byte) {
 	defer x.endReceipt(r)
 	r.Stream, r.PoolSize = job.Request.Stream, len(job.Combo.Members)
 
-	job.Inbound, job.Receipt, job.Key, job.Owner = &x.inbound, r, x.client.Key, x.client.ID
+	ticket, limit := x.admit(job)
+	if limit != nil {
+		x.release()
+		x.fail(diagnostics.Facts{Operation: op, Receipt: r, Limit: limit})
+		return
+	}
+	defer ticket.End("") // in case of a panic
+
+	job.Inbound, job.Receipt, job.Ticket, job.Key, job.Owner = &x.inbound, r, ticket, x.client.Key, x.client.ID
 	answer, causes := x.gateway.Engine.Run(x.inbound.Request.Context(), job)
 	x.buffered.Release()
 	if x.inbound.Sent() {

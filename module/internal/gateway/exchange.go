@@ -31,7 +31,7 @@ type exchange struct {
 // the rest of the chain.
 func (x *exchange) serveOperation(op *protocol.Operation) error {
 	g := x.gateway
-	if x.slot = g.Engine.Slots.Take(x.client.Limits); x.slot == nil {
+	if x.slot = x.takeSlot(); x.slot == nil {
 		x.respondUnread(func() { x.refuseFullClient(op) })
 		return nil
 	}

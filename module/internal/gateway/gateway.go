@@ -12,6 +12,7 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/ledger"
 	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/route"
@@ -34,6 +35,9 @@ type Gateway struct {
 	// StatusPage, if set, is served to admins at the clean path StatusPath.
 	StatusPage http.Handler
 	StatusPath string
+
+	// Ledger returns the ledger, started.
+	Ledger func() *ledger.Ledger
 
 	Logger   *zap.Logger
 	Receipts *receipt.Store
@@ -74,7 +78,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	}
 	switch {
 	case x.client == nil:
-		x.refuseUnread(noKey)
+		x.refuseKey()
 	case e.Operation != nil:
 		return x.serveOperation(e.Operation)
 	case e.Model != "":

@@ -16,7 +16,7 @@ func (x *exchange) serveOther() error {
 	r, g := x.inbound.Request, x.gateway
 	guarded := g.Access.guards(r, g.Routes)
 	if guarded && x.client == nil {
-		x.refuseUnread(noKey)
+		x.refuseKey()
 		return nil
 	}
 

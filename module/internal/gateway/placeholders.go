@@ -50,7 +50,7 @@ var placeholders = map[string]func(*receipt.Receipt) any{
 	},
 	"cost": func(r *receipt.Receipt) any {
 		if cost, known := r.Cost(); known {
-			return cost
+			return cost.Dollars()
 		}
 		return nil
 	},

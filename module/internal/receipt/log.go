@@ -30,7 +30,10 @@ func (r *Receipt) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	total := usage(r.Usage())
 	zap.Object("usage", &total).AddTo(enc)
 	if cost, known := r.Cost(); known {
-		enc.AddFloat64("cost", cost)
+		enc.AddFloat64("cost", cost.Dollars())
+	}
+	if r.UsageEstimated {
+		enc.AddBool("usage_estimated", true)
 	}
 	zap.Objects("attempts", r.Attempts).AddTo(enc)
 	if len(r.Excluded) > 0 {
@@ -54,7 +57,10 @@ func (a *Attempt) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	enc.AddInt64("durationMs", a.Duration.Milliseconds())
 	zap.Object("usage", (*usage)(&a.Usage)).AddTo(enc)
 	if a.Cost != nil {
-		enc.AddFloat64("cost", *a.Cost)
+		enc.AddFloat64("cost", a.Cost.Dollars())
+	}
+	if a.UsageEstimated {
+		enc.AddBool("usage_estimated", true)
 	}
 	addText(enc, "message", a.Message)
 	addText(enc, "translated_to", a.Translated)
@@ -79,6 +85,9 @@ func (u *usage) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	enc.AddInt64("input_tokens", u.Input)
 	enc.AddInt64("output_tokens", u.Output)
 	enc.AddInt64("cached_tokens", u.Cached)
+	if u.CacheWrite > 0 {
+		enc.AddInt64("cache_write_tokens", u.CacheWrite)
+	}
 	enc.AddInt64("reasoning_tokens", u.Reasoning)
 	return nil
 }

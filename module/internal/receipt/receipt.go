@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/price"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 )
 
@@ -34,6 +35,9 @@ type Receipt struct {
 
 	Duration    time.Duration `json:"duration_ns"`
 	FirstOutput time.Duration `json:"first_output_ns,omitempty"`
+
+	// UsageEstimated is whether any attempt's is.
+	UsageEstimated bool `json:"usage_estimated,omitempty"`
 
 	PoolSize int         `json:"pool_size"`
 	Attempts []*Attempt  `json:"attempts"`
@@ -75,7 +79,10 @@ type Attempt struct {
 	FirstOutput time.Duration `json:"first_output_ns,omitempty"`
 
 	Usage protocol.Usage `json:"usage"`
-	Cost  *float64       `json:"cost,omitempty"` // nil without a price
+	Cost  *price.Money   `json:"cost,omitempty"` // nil without a price
+
+	// UsageEstimated is whether the provider left some of Usage unsaid.
+	UsageEstimated bool `json:"usage_estimated,omitempty"`
 
 	// Translated is the protocol spoken, if not the client's. LeftOut names the
 	// hints that it could not carry.
@@ -107,6 +114,7 @@ const (
 	Vision         Why = "vision"
 	Tools          Why = "tools"
 	Untranslatable Why = "untranslatable"
+	Unpriced       Why = "unpriced"
 	ForeignState   Why = "foreign_state"
 )
 
@@ -135,10 +143,10 @@ func (r *Receipt) Usage() (total protocol.Usage) {
 }
 
 // Cost sums the calls whose prices are known, and reports whether any are.
-func (r *Receipt) Cost() (total float64, known bool) {
+func (r *Receipt) Cost() (total price.Money, known bool) {
 	for _, a := range r.Attempts {
 		if a.Cost != nil {
-			total, known = total+*a.Cost, true
+			total, known = total.Plus(*a.Cost), true
 		}
 	}
 	return total, known

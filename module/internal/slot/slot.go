@@ -48,6 +48,10 @@ type Claim struct {
 type Slot struct {
 	pool   *Pool
 	limits []Limit // nil once released
+
+	// group is set if its one counter is that name's.
+	group *Group
+	name  string
 }
 
 type waiter struct {
@@ -75,7 +79,7 @@ func (p *Pool) take(limits []Limit) *Slot {
 	for _, l := range limits {
 		l.Counter.held++
 	}
-	return &Slot{p, limits}
+	return &Slot{pool: p, limits: limits}
 }
 
 // Wait queues, first in, first out, until one of the claims can be met, and
@@ -156,7 +160,9 @@ func (s *Slot) Release() {
 	limits := s.limits
 	s.limits = nil
 	for _, l := range limits {
-		l.Counter.held--
+		if l.Counter.held--; l.Counter.held == 0 && s.group != nil {
+			delete(s.group.counters, s.name)
+		}
 	}
 	if limits != nil {
 		p.waiters = slices.DeleteFunc(p.waiters, p.grant)

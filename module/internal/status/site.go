@@ -10,6 +10,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/caddycombo/caddy-combo/module/internal/ledger"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 )
 
@@ -21,6 +22,9 @@ type Site interface {
 
 	// Receipts returns those that are kept, the last to end first.
 	Receipts() []*receipt.Receipt
+
+	// Ledger returns the one that all sites of a config share.
+	Ledger() *ledger.Ledger
 
 	// Clear forgets a target's waits and suspicions, if the site has that target.
 	Clear(target string) bool

@@ -17,11 +17,14 @@ const prefix = "caddy_combos_"
 // Metrics are the counts of all sites. Each config has a registry of its own,
 // and they are registered in each, so that a reload resets nothing.
 //
-// Every label value is a name from the config or one of a closed set of words.
+// Every label value is a name from the config, one of a closed set of words, or
+// one of a bounded number of models and clients.
 type Metrics struct {
 	requests, attempts, tokens, cost *prometheus.CounterVec
 	firstOutput, verdict             *prometheus.HistogramVec
 	inFlight                         *prometheus.GaugeVec
+	refusedKeys                      *prometheus.CounterVec
+	clients                          clients
 }
 
 // NewMetrics returns metrics at zero.
@@ -36,13 +39,19 @@ func NewMetrics() *Metrics {
 	return &Metrics{
 		requests:    counter("requests_total", "Requests for a combo that have ended.", "combo", "outcome"),
 		attempts:    counter("attempts_total", "Attempts, by why they failed, or ok.", "provider", "model", "reason"),
-		tokens:      counter("tokens_total", "Tokens that providers reported.", "provider", "model", "type"),
-		cost:        counter("cost_total", "The cost of those tokens at the configured prices.", "provider", "model"),
+		tokens:      counter("tokens_total", "Tokens, as reported or estimated.", "provider", "model", "type"),
+		cost:        counter("cost_total", "The cost of those tokens in US dollars.", "provider", "model"),
 		firstOutput: histogram("first_output_seconds", "Time from a request's arrival to its commit.", "combo"),
 		verdict:     histogram("attempt_seconds", "Time from an attempt's dispatch to its output or failure.", "provider", "model"),
 		inFlight: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: prefix + "requests_in_flight", Help: "Requests for a combo that have not ended.",
 		}, []string{"combo"}),
+		refusedKeys: counter("refused_keys_total", "Requests refused for a missing, unknown or expired client key.", "reason"),
+		clients: clients{
+			tokens: counter("client_tokens_total", "Tokens, by client.", "client", "type"),
+			cost:   counter("client_cost_total", "The cost of those tokens in US dollars.", "client"),
+			byName: make(map[string]clientCounters),
+		},
 	}
 }
 
@@ -51,6 +60,7 @@ func NewMetrics() *Metrics {
 func (m *Metrics) Register(registry *prometheus.Registry, snapshot func() []status.Combo) error {
 	for _, collector := range []prometheus.Collector{
 		m.requests, m.attempts, m.tokens, m.cost, m.firstOutput, m.verdict, m.inFlight, targets(snapshot),
+		m.refusedKeys, m.clients.tokens, m.clients.cost,
 	} {
 		err := registry.Register(collector)
 		if _, again := errors.AsType[prometheus.AlreadyRegisteredError](err); err != nil && !again {
@@ -59,6 +69,9 @@ func (m *Metrics) Register(registry *prometheus.Registry, snapshot func() []stat
 	}
 	return nil
 }
+
+// RefuseKey counts a request that had no good key.
+func (m *Metrics) RefuseKey(why string) { m.refusedKeys.WithLabelValues(why).Inc() }
 
 // Begin counts a request as in flight.
 func (m *Metrics) Begin(r *receipt.Receipt) { m.inFlight.WithLabelValues(r.Combo).Inc() }
@@ -73,15 +86,16 @@ func (m *Metrics) End(r *receipt.Receipt) {
 	if r.Provider != "" {
 		m.firstOutput.WithLabelValues(r.Combo).Observe(r.FirstOutput.Seconds())
 	}
+	m.clients.count(r)
 	for _, a := range r.Attempts {
-		if !a.IsRef() {
+		if a.Label != "" { // else it is a nested combo, or it panicked
 			m.countAttempt(a)
 		}
 	}
 }
 
 func (m *Metrics) countAttempt(a *receipt.Attempt) {
-	provider, model := a.Provider, a.BareModel()
+	provider, model := a.Provider, a.Label[len(a.Provider)+1:]
 	m.attempts.WithLabelValues(provider, model, cmp.Or(string(a.Reason), "ok")).Inc()
 	m.verdict.WithLabelValues(provider, model).Observe(cmp.Or(a.FirstOutput, a.Duration).Seconds())
 	count := func(kind string, tokens int64) {
@@ -94,7 +108,7 @@ func (m *Metrics) countAttempt(a *receipt.Attempt) {
 	count("cached", a.Usage.Cached)
 	count("reasoning", a.Usage.Reasoning)
 	if a.Cost != nil {
-		m.cost.WithLabelValues(provider, model).Add(*a.Cost)
+		m.cost.WithLabelValues(provider, model).Add(a.Cost.Dollars())
 	}
 }
 

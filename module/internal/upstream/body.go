@@ -19,7 +19,7 @@ func (in *Inbound) attachBody(r *http.Request, a Attempt) (detach func()) {
 	if r.Body, r.ContentLength = http.NoBody, 0; a.Method != "" {
 		return func() {}
 	}
-	body := a.Body
+	body, sent := a.Body, a.Sent
 	var held atomic.Pointer[rawjson.Object]
 	held.Store(&body)
 
@@ -27,7 +27,7 @@ func (in *Inbound) attachBody(r *http.Request, a Attempt) (detach func()) {
 	r.GetBody = func() (io.ReadCloser, error) {
 		in.readers.Add(1) // first, so that Sent cannot miss a reader in the making
 		if body := held.Load(); body != nil {
-			return &bodyReader{pieces: body.Pieces(), readers: &in.readers}, nil
+			return &bodyReader{pieces: body.Pieces(), readers: &in.readers, sent: sent}, nil
 		}
 		in.readers.Add(-1)
 		return nil, errBodyGone
@@ -46,11 +46,15 @@ type bodyReader struct {
 	mu      sync.Mutex // a transport may close it during a read
 	pieces  net.Buffers
 	readers *atomic.Int32 // nil once it has finished
+	sent    *atomic.Bool
 }
 
 func (r *bodyReader) Read(p []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.sent != nil { // a transport reads nothing until it has a connection
+		r.sent.Store(true)
+	}
 	n, err := r.pieces.Read(p)
 	if len(r.pieces) == 0 {
 		r.finish()

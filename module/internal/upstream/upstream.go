@@ -50,6 +50,9 @@ type Attempt struct {
 	Body   rawjson.Object
 
 	Stream, Translated bool
+
+	// Sent, if given, is set once the provider has been reached.
+	Sent *atomic.Bool
 }
 
 // An Inbound is the client's request, on whose behalf attempts are sent.

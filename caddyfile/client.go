@@ -1,0 +1,74 @@
+package caddyfile
+
+import (
+	"maps"
+
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+
+	"github.com/caddycombo/caddy-combo/internal/syntax"
+	"github.com/caddycombo/caddy-combo/module/config"
+)
+
+// clientKey reads:
+//
+//	client_key <key>|sha256:<hex> {
+//		name    <name>
+//		expires <date>
+//		admin
+//		<any limit>
+//	}
+func (p *parser) clientKey(d *caddyfile.Dispenser) error {
+	var k config.ClientKey
+	options := syntax.Options{
+		"name":    syntax.Text(&k.Name),
+		"expires": syntax.Text(&k.Expires),
+		"admin":   syntax.Flag(&k.Admin),
+	}
+	maps.Copy(options, limits(&k.Limits))
+	err := syntax.All(p.place("client_keys/%d", len(p.ClientKeys)), secret(&k.Key), syntax.Nested(options))(d)
+	p.ClientKeys = append(p.ClientKeys, k)
+	return err
+}
+
+// limits are the options of a client_key or of each_client:
+//
+//	budget         <dollars> day|week|month
+//	rate_limit     <n> requests|tokens [<window>]
+//	max_concurrent <requests>
+//	combos         <names...>
+func limits(l *config.Limits) syntax.Options {
+	return syntax.Options{
+		"budget...": func(d *caddyfile.Dispenser) error {
+			var b config.Budget
+			err := syntax.All(syntax.Number(&b.Amount), word("day, week or month", &b.Period))(d)
+			l.Budgets = append(l.Budgets, b)
+			return err
+		},
+		"rate_limit...": func(d *caddyfile.Dispenser) error {
+			var r config.RateLimit
+			err := syntax.All(syntax.Int(&r.Max, 1), word("requests or tokens", &r.Unit), ifGiven(syntax.Duration(&r.Window)))(d)
+			l.RateLimits = append(l.RateLimits, r)
+			return err
+		},
+		"max_concurrent": syntax.Int(&l.MaxConcurrent, 1),
+		"combos...":      syntax.List(&l.Combos),
+	}
+}
+
+// word reads an argument that the config will check.
+func word(want string, into *string) syntax.Option {
+	return syntax.Value(want, func(arg string) bool {
+		*into = arg
+		return true
+	})
+}
+
+// ifGiven reads an argument that may be left out at the end of a line.
+func ifGiven(option syntax.Option) syntax.Option {
+	return func(d *caddyfile.Dispenser) error {
+		if d.CountRemainingArgs() == 0 {
+			return nil
+		}
+		return option(d)
+	}
+}

@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/ledger"
+	"github.com/caddycombo/caddy-combo/module/internal/preflight"
+	"github.com/caddycombo/caddy-combo/module/internal/price"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+)
+
+// maxReservedOutput keeps a generous limit, which is seldom reached, from
+// holding back a client's other requests.
+const maxReservedOutput = 4096
+
+// Reservation returns what a client's request is expected to use at most.
+func (c *Combo) Reservation(client *ledger.Client, r *protocol.Request) (reserve ledger.Reservation) {
+	if !client.Metered() {
+		return reserve
+	}
+	usage := protocol.Usage{Input: promptTokens(r)}
+	if r.Operation.Generates {
+		usage.Output = int64(min(cmp.Or(r.Limit(), maxReservedOutput), maxReservedOutput))
+	}
+	if reserve.Tokens = usage.Input + usage.Output; client.Budgeted() {
+		now := time.Now()
+		c.EachModel(func(m *Model) {
+			if m.Traits.Price != nil {
+				reserve.Cost = max(reserve.Cost, m.Traits.Price.Of(now, usage))
+			}
+		})
+	}
+	return reserve
+}
+
+// EachModel calls yield for every model that the combo can lead to.
+func (c *Combo) EachModel(yield func(*Model)) {
+	members := c.Members
+	if c.Judge() != nil {
+		members = append(slices.Clip(members), c.Judge())
+	}
+	for _, member := range members {
+		switch target := member.Target.(type) {
+		case *Combo:
+			target.EachModel(yield)
+		case *Model:
+			yield(target)
+		}
+	}
+}
+
+// unpriced reports whether a budget could not tell what the call costs at m.
+func (m *Model) unpriced(c call) bool {
+	if p := m.Traits.Price; c.exec.job.Ticket.Budgeted() && !p.Free() {
+		// A background request is answered before it has used anything.
+		return p == nil || !byToken(c.request.Operation) || c.request.Body.Get("background") == "true"
+	}
+	return false
+}
+
+// notePrompt estimates the prompt if that may be needed, since the request is
+// let go long before a stream ends.
+func (a *attempt) notePrompt(r *protocol.Request) {
+	if a.reply.Usage().Input == 0 && a.billed() {
+		a.prompt = promptTokens(r)
+	}
+}
+
+// billed reports whether the provider may have worked on the request.
+func (a *attempt) billed() bool {
+	f, status := a.reply.Failure, a.reply.Status
+	switch {
+	case !a.exec.measured() || !byToken(a.exec.operation) || status != 0 && status/100 != 2:
+		return false
+	case f == nil || outputTokens(a.reply) > 0:
+		return true
+	}
+	// We hung up on it, or it broke off while sending a whole answer.
+	return a.sent.Load() && (f.CalledOff() || f.Reason == failure.Reason(failure.UpstreamStallTimeout) ||
+		f.Reason == failure.Reason(failure.AdapterEOF) && !a.exec.job.Receipt.Stream)
+}
+
+// charge puts the attempt's usage and cost in its entry and in the ledger, once.
+func (a *attempt) charge() {
+	if a.charged {
+		return
+	}
+	a.charged = true
+	x, entry := a.exec, a.entry
+	entry.Label, entry.Usage = x.engine.Proven.label(a.model, a.reply.Failure == nil), a.reply.Usage()
+	final, dollars := reported(a.reply)
+	if entry.UsageEstimated = !final && a.billed(); entry.UsageEstimated {
+		entry.Usage.Input = cmp.Or(entry.Usage.Input, a.prompt)
+		entry.Usage.Output = max(entry.Usage.Output, outputTokens(a.reply))
+		x.mu.Lock()
+		x.job.Receipt.UsageEstimated = true
+		x.mu.Unlock()
+	}
+
+	switch t := a.model.Traits; {
+	case dollars != nil && !t.PriceIsDeclared:
+		entry.Cost = new(price.Dollars(*dollars))
+	case t.Price.Free() || t.Price != nil && byToken(x.operation):
+		entry.Cost = new(t.Price.Of(time.Now(), entry.Usage))
+	}
+	used := ledger.Totals{Input: entry.Usage.Input, Output: entry.Usage.Output}
+	if entry.Cost != nil {
+		used.Cost = *entry.Cost
+	}
+	x.job.Ticket.Charge(entry.Label, used)
+}
+
+// settle ends the request's ticket with the attempt that answered it.
+func (a *attempt) settle() {
+	a.charge()
+	a.exec.job.Ticket.End(a.entry.Label)
+}
+
+// settleUnanswered ends the ticket with the last target that was tried.
+func (x *execution) settleUnanswered() {
+	var last string
+	for _, entry := range x.job.Receipt.Attempts {
+		last = cmp.Or(entry.Label, last)
+	}
+	x.job.Ticket.End(last)
+}
+
+func promptTokens(r *protocol.Request) int64 { return int64(r.Tokens()) * 3 / 2 }
+
+func outputTokens(*preflight.Reply) int64 { return 0 }
+
+func reported(r *preflight.Reply) (final bool, dollars *float64) {
+	return r.Usage() != protocol.Usage{}, nil
+}
+
+func byToken(op *protocol.Operation) bool { return op.Generates }
