@@ -94,7 +94,7 @@ func TestBedrockRequestsMatchTheSDKs(t *testing.T) {
 		w.Equal("scope", signedScope(w, ours, keys), signedScope(w, theirs, keys))
 	}
 
-	w.Equal("a translated request", w.Ask(question{Protocol: chat}).Read(), "{answer from a true []}")
+	w.Equal("a translated request", w.Ask(question{Protocol: chat}).Get("choices.0.message.content"), "answer from a")
 	w.Equal("its scope", signedScope(w, w.LastHit(), keys), "us-east-1/bedrock-mantle/aws4_request")
 	w.Lacks(w.Logged(), keys.SecretAccessKey, keys.SessionToken)
 }
