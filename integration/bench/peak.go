@@ -115,11 +115,11 @@ var errRunaway = errors.New("stopped there")
 
 func (b *bench) measurePeak(c peakCase, size int) (peak, error) {
 	p := peak{alone: math.NaN(), allocated: math.NaN()}
-	err := b.withWarmGateway(c, "", func(s *server, refused bool) (err error) {
-		if refused {
+	err := b.withWarmGateway(c, "", func(s *server) (err error) {
+		var refused bool
+		if p.resident, refused, err = b.measureResident(s, c, size); refused {
 			p.remarks = append(p.remarks, "refused")
 		}
-		p.resident, err = b.measureResident(s, c, size)
 		return err
 	})
 	if errors.Is(err, errRunaway) {
@@ -130,7 +130,7 @@ func (b *bench) measurePeak(c peakCase, size int) (peak, error) {
 		return p, err
 	}
 	// A concurrent cycle would count as alive all that is allocated while it runs.
-	err = b.withWarmGateway(c, "gcstoptheworld=2", func(s *server, _ bool) error {
+	err = b.withWarmGateway(c, "gcstoptheworld=2", func(s *server) error {
 		before, err := s.usage(fmt.Sprint("?collect&watch=", size/4))
 		if err != nil {
 			return err
@@ -146,31 +146,31 @@ func (b *bench) measurePeak(c peakCase, size int) (peak, error) {
 	return p, err
 }
 
-func (b *bench) withWarmGateway(c peakCase, godebug string, measure func(s *server, refused bool) error) error {
+func (b *bench) withWarmGateway(c peakCase, godebug string, measure func(s *server) error) error {
 	s, err := b.start(b.gatewaySite(""), "GODEBUG="+godebug)
 	if err != nil {
 		return err
 	}
 	defer s.Stop()
-	refused, err := b.sendTogether(s, c, 1<<10, 1)
-	if err != nil {
+	if _, err := b.sendTogether(s, c, 1<<10, 1); err != nil {
 		return err
 	}
-	return measure(s, refused)
+	return measure(s)
 }
 
-func (b *bench) measureResident(s *server, c peakCase, size int) (multiple float64, err error) {
+func (b *bench) measureResident(s *server, c peakCase, size int) (multiple float64, refused bool, err error) {
 	if _, err := s.usage("?collect"); err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	base, err := s.resetPeak()
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	requests := inFlight / size
 	sent := make(chan error, 1)
 	go func() {
-		_, err := b.sendTogether(s, c, size, requests)
+		var err error
+		refused, err = b.sendTogether(s, c, size, requests)
 		sent <- err
 	}()
 	for ; ; time.Sleep(5 * time.Millisecond) {
@@ -179,10 +179,11 @@ func (b *bench) measureResident(s *server, c peakCase, size int) (multiple float
 		if multiple = float64(highest-base) / float64(requests*size); multiple > runaway {
 			s.Stop()
 			_ = <-sent // they broke with the gateway
-			return multiple, errRunaway
+			return multiple, false, errRunaway
 		}
 		if over || err != nil {
-			return multiple, errors.Join(err, <-sent)
+			err = errors.Join(err, <-sent)
+			return multiple, refused, err
 		}
 	}
 }

@@ -19,7 +19,7 @@ type shape struct {
 	fields string // around the list, which is %s; $ is the conversation's key
 	item   map[script.Protocol]string
 
-	// odd is whether the request means nothing, and so may not be translated.
+	// odd is whether the request says so little that it may not be translated.
 	odd bool
 }
 
@@ -37,7 +37,7 @@ var shapes = []shape{
 		byProtocol(`{"type":"text","text":"a"}`, `{"type":"input_text","text":"a"}`, `{"type":"text","text":"a"}`), false},
 	{"many messages", `$:[%s,` + lastMessage + `]`, inAll(`{"role":"user","content":"a"},{"role":"assistant","content":"b"}`), false},
 	{"many tools", `$:[` + lastMessage + `],"tools":[%s]`, byProtocol(`{"type":"function","function":{"name":"f#"}}`,
-		`{"type":"function","name":"f#"}`, `{"name":"f#","input_schema":{"type":"object"}}`), false},
+		`{"type":"function","name":"f#"}`, `{"name":"f#","input_schema":{"type":"object"}}`), true},
 	{name: "huge event"},
 }
 

@@ -48,7 +48,7 @@ type Progress struct {
 // A delta is the latest event, if it did nothing but add to a block.
 type delta struct {
 	block   *ir.Block
-	key     string
+	keys    []string
 	name    []byte
 	pattern rawjson.Pattern
 }
@@ -85,9 +85,9 @@ func (p *Progress) ObserveWhole(body []byte) {
 // Observe reads an event of a stream. Most are the one before with other text,
 // and those are not parsed.
 func (p *Progress) Observe(event sse.Event) {
-	if values, fits := p.delta.pattern.Fits(event.Data); fits && bytes.Equal(event.Name, p.delta.name) {
-		p.Write(p.delta.block, values[0].Text())
-		p.count(values[1])
+	if text, number, fits := p.delta.pattern.Fits(event.Data); fits && bytes.Equal(event.Name, p.delta.name) {
+		p.Write(p.delta.block, text.Text())
+		p.count(number)
 		p.judge()
 		return
 	}
@@ -97,17 +97,18 @@ func (p *Progress) Observe(event sse.Event) {
 		p.count(counter)
 	}
 	if d := &p.delta; d.block != nil && !p.Ended {
-		// The last keys are padding, or vary to no purpose.
-		d.pattern.Learn(event.Data, d.key, p.upstream.Layout().Counter, "created", "obfuscation", "p", "nonce")
+		d.pattern.Learn(event.Data, d.keys, p.upstream.Layout().Counter, "created", "obfuscation", "p", "nonce")
 		d.name = append(d.name[:0], event.Name...)
 	} else {
 		d.pattern.Forget()
 	}
 }
 
-// Repeatable notes that the event did nothing but add the string under key to a
-// block, and that another like it would do the same.
-func (p *Progress) Repeatable(b *ir.Block, key string) { p.delta.block, p.delta.key = b, key }
+// Repeatable notes that the event did nothing but add a string, found under some
+// of the keys, to a block, and that another like it would do the same.
+func (p *Progress) Repeatable(b *ir.Block, keys ...string) {
+	p.delta.block, p.delta.keys = b, append(p.delta.keys[:0], keys...)
+}
 
 func (p *Progress) count(number rawjson.Value) {
 	if p.Keeps() { // the encoder numbers its own

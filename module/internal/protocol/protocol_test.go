@@ -64,6 +64,7 @@ func TestShortcutChangesNoVerdict(t *testing.T) {
 		"chat": {
 			`{"created":@,"choices":[{"delta":{"content":@}}]}`, `{"choices":[{"delta":{"content":@,"reasoning":@}}]}`,
 			`{"content":@,"choices":[{"delta":{"cont\u0065nt":@},"finish_reason":@}]}`, `{"choices":[{"delta":{"content":@,"content":@}}]}`,
+			`{"choices":[{"delta":{"reasoning":@,"reasoning_details":[{"text":@}]}}]}`, `{"choices":[{"delta":{"reasoning_content":@,"reasoning":@}}]}`,
 			`{"choices":[{"delta":{"tool_calls":[{"function":{"name":"f","arguments":@}}]}}]}`,
 			`{"choices":[{"delta":{"tool_calls":[{"index":0,"function":{"arguments":@}}]}}],"usage":{"prompt_tokens":@}}`,
 		},

@@ -17,57 +17,58 @@ type Pattern struct {
 }
 
 type hole struct {
-	start, end int
-	key        int // which of Learn's keys it is under
+	start, end       int
+	isText, isNumber bool
 }
 
 // Forget leaves p fitting nothing.
 func (p *Pattern) Forget() { p.holes = p.holes[:0] }
 
-// Learn makes a pattern of valid JSON, with a hole for each string or number
-// under one of the keys. The first key, that of the text, must occur just once.
-func (p *Pattern) Learn(b []byte, keys ...string) {
+// Learn makes a pattern of valid JSON. It has holes for the text, which is any
+// string but an empty one under the text keys and must be the same under all; for
+// the number under its key; and for strings and numbers that are mere noise.
+func (p *Pattern) Learn(b []byte, textKeys []string, numberKey string, noise ...string) {
 	if p.Forget(); len(b) > maxPattern {
 		return
 	}
-	texts := 0
 	for i := 0; i < len(b); i++ {
 		if b[i] != '"' {
 			continue
 		}
 		end, value, isKey := keyEnd(b, i)
-		key := slices.Index(keys, ValueOf(b[i:end]).Str())
-		if c := at(b, value); isKey && key >= 0 && (c == '"' || key > 0 && isDigit(c)) {
+		key, c := ValueOf(b[i:end]).Str(), at(b, value)
+		isText, isNumber := c == '"' && at(b, value+1) != '"' && slices.Contains(textKeys, key), key == numberKey
+		if isKey && (isText || (c == '"' || isDigit(c)) && (isNumber || slices.Contains(noise, key))) {
 			end, _ = scalarEnd(b, value)
-			if p.holes = append(p.holes, hole{value, end, key}); key == 0 {
-				texts++
-			}
+			p.holes = append(p.holes, hole{value, end, isText, isNumber})
 		}
 		i = end - 1
 	}
-	if p.known = append(p.known[:0], b...); texts != 1 {
+	p.known = append(p.known[:0], b...)
+	if text, _, fits := p.Fits(b); text == "" || !fits {
 		p.Forget()
 	}
 }
 
-// Fits reports whether b differs only in the holes, and returns what it has
-// under the first two keys.
-func (p *Pattern) Fits(b []byte) (values [2]Value, ok bool) {
+// Fits reports whether b differs only in the holes, and returns its text and number.
+func (p *Pattern) Fits(b []byte) (text, number Value, ok bool) {
 	from := 0
 	for _, h := range p.holes {
 		if b, ok = bytes.CutPrefix(b, p.known[from:h.start]); !ok {
-			return values, false
+			return "", "", false
 		}
 		end, valid := scalarEnd(b, 0)
-		if !valid || (b[0] == '"') != (p.known[h.start] == '"') {
-			return values, false
-		}
-		if h.key < len(values) {
-			values[h.key] = Value(view(b[:end]))
+		switch v := Value(view(b[:end])); {
+		case !valid || h.isText && (!v.IsString() || text != "" && v != text):
+			return "", "", false
+		case h.isText:
+			text = v
+		case h.isNumber:
+			number = v
 		}
 		b, from = b[end:], h.end
 	}
-	return values, ok && bytes.Equal(b, p.known[from:])
+	return text, number, ok && bytes.Equal(b, p.known[from:])
 }
 
 func scalarEnd(b []byte, i int) (int, bool) {

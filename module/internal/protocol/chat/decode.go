@@ -47,7 +47,7 @@ func (d *decoder) Event(kind string, chunk rawjson.Members) {
 	}
 	d.pieces = 0
 	if d.read(&chunk, kind == "error", "delta"); d.pieces != 1 {
-		d.Repeatable(nil, "")
+		d.Repeatable(nil)
 	}
 	d.Ended = d.Closed || d.done >= max(d.begun, min(d.Choices, maxChoices), 1)
 }
@@ -106,16 +106,19 @@ func (d *decoder) readChoice(choice rawjson.Members, field string) {
 	}
 }
 
-// say adds the text under a key of a message, and returns its block.
-func (d *decoder) say(kind ir.BlockKind, key string, t rawjson.Text) *ir.Block {
+// say adds the text that is under the keys, and returns its block.
+func (d *decoder) say(kind ir.BlockKind, t rawjson.Text, keys ...string) *ir.Block {
 	b := d.Say(kind, t)
 	if b != nil {
 		d.answered = d.answered || kind != ir.ReasoningBlock
 		d.pieces++
-		d.Repeatable(b, key)
+		d.Repeatable(b, keys...)
 	}
 	return b
 }
+
+// thoughtKeys are all that reasoning comes under, often under several at once.
+var thoughtKeys = append(reasoningFields[:], "text", "summary")
 
 // unusual notes that the event is no plain delta.
 func (d *decoder) unusual() { d.pieces += 2 }
@@ -128,11 +131,11 @@ func (d *decoder) showForeign() {
 
 func (d *decoder) readMessage(message rawjson.Members, whole bool) {
 	d.readReasoning(&message)
-	d.say(ir.TextBlock, "content", message.Text("content"))
+	d.say(ir.TextBlock, message.Text("content"), "content")
 	for part := range d.Items(message.Get("content")) {
 		d.readPart(part.Members())
 	}
-	d.say(ir.RefusalBlock, "refusal", message.Text("refusal"))
+	d.say(ir.RefusalBlock, message.Text("refusal"), "refusal")
 	for c := range d.Items(message.Get("tool_calls")) {
 		m := c.Members()
 		d.readCall(m, m.Get("function"), whole)
@@ -161,9 +164,9 @@ func (d *decoder) readPart(part rawjson.Members) {
 	d.unusual()
 	switch kind := part.Str("type"); kind {
 	case "text", "":
-		d.say(ir.TextBlock, "", part.Text("text"))
+		d.say(ir.TextBlock, part.Text("text"))
 	case "refusal":
-		d.say(ir.RefusalBlock, "", part.Text(kind))
+		d.say(ir.RefusalBlock, part.Text(kind))
 	case "thinking":
 		d.readThoughts(part.Get(kind))
 	case "reference": // a citation
@@ -176,7 +179,7 @@ func (d *decoder) readPart(part rawjson.Members) {
 func (d *decoder) readThoughts(v rawjson.Value) {
 	for key, text := range v.Texts() {
 		if d.unusual(); key == "" || key == "text" || key == "content" {
-			d.say(ir.ReasoningBlock, "", text)
+			d.say(ir.ReasoningBlock, text)
 		}
 	}
 }
@@ -185,11 +188,9 @@ func (d *decoder) readReasoning(message *rawjson.Members) {
 	before := d.Outputs
 	for _, field := range reasoningFields {
 		switch v := message.Get(field); {
-		case !v.IsSet():
-		case d.Outputs > before: // some servers send it under two names
-			d.unusual()
+		case !v.IsSet() || d.Outputs > before: // some servers send it under two names
 		case v.IsString():
-			b := d.say(ir.ReasoningBlock, field, v.Text())
+			b := d.say(ir.ReasoningBlock, v.Text(), thoughtKeys...)
 			b.Seal.Field = cmp.Or(b.Seal.Field, rawjson.Text(field))
 		default:
 			d.readThoughts(v)
@@ -204,12 +205,14 @@ func (d *decoder) readReasoning(message *rawjson.Members) {
 // readDetail takes an entry of OpenRouter's reasoning_details. A stream gives
 // the text in pieces and the signature last; it is wanted back in one entry.
 func (d *decoder) readDetail(detail rawjson.Members, said bool) {
-	d.unusual()
 	entry, piece, signed := detail.Value, detail.Text("text"), detail.Get("signature").IsSet()
 	if !said {
-		d.say(ir.ReasoningBlock, "", cmp.Or(piece, detail.Text("summary")))
+		d.say(ir.ReasoningBlock, cmp.Or(piece, detail.Text("summary")), thoughtKeys...)
 	}
 	opaque := signed || detail.Get("data").IsSet()
+	if opaque || d.Keeps() {
+		d.unusual()
+	}
 	if d.Show(opaque); !d.Keeps() {
 		return
 	}
@@ -263,7 +266,7 @@ func (d *decoder) readCall(piece rawjson.Members, function rawjson.Value, whole 
 	d.WriteArguments(c.Block, arguments)
 
 	d.answered, d.pieces = true, d.pieces+1
-	if d.Repeatable(c.Block, "arguments"); fresh || thought != nil || !arguments.IsString() {
+	if d.Repeatable(c.Block, "arguments"); fresh || thought != nil || arguments.Text() == "" || index == "" && name != "" {
 		d.unusual()
 	}
 }

@@ -136,7 +136,7 @@ func (d *decoder) readDelta(index rawjson.Value, delta rawjson.Members) {
 		}
 	}
 	if d.Show(set > 0); set != 1 {
-		d.Repeatable(nil, "")
+		d.Repeatable(nil)
 	}
 }
 
