@@ -178,7 +178,7 @@ func (b *bench) measureResident(s *server, c peakCase, size int) (multiple float
 		highest, err := s.peak()
 		if multiple = float64(highest-base) / float64(requests*size); multiple > runaway {
 			s.Stop()
-			_ = <-sent // they broke with the gateway
+			<-sent // they broke with the gateway
 			return multiple, false, errRunaway
 		}
 		if over || err != nil {

@@ -114,10 +114,7 @@ func (p *Progress) count(number rawjson.Value) {
 	if p.Keeps() { // the encoder numbers its own
 		return
 	}
-	if number != "" {
-		p.Sequence = number.Count()
-	}
-	p.Sequence++
+	p.Sequence = cmp.Or(number.Count(), p.Sequence) + 1
 }
 
 func (p *Progress) inspect(event sse.Event) (counter rawjson.Value, isData bool) {
