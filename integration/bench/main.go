@@ -65,7 +65,7 @@ func run() (err error) {
 	defer b.proxy.Stop()
 
 	fmt.Printf("%s/%s, %d cores, %s, %d rounds\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), *rounds)
-	for _, part := range []func() error{b.compareCPU, b.compareMemory, b.showScaling, b.showSlowReader, b.showObserving, b.checkPeaks} {
+	for _, part := range []func() error{b.compareCPU, b.compareMemory, b.showScaling, b.showSlowReader, b.showObserving, b.checkSpend, b.checkPeaks} {
 		if err := part(); err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ import (
 // The file has a bucket for each day, named by its date, and one with the
 // version of its format. docs/spend.md describes it.
 const (
-	metaBucket = "meta"
+	metaBucket = "meta" // sorts after every date
 	formatKey  = "format"
 	format     = "1"
 )
@@ -43,12 +43,18 @@ type file struct {
 
 	mu      sync.Mutex // held to open, write or close it
 	failing bool
+	damaged os.FileInfo // as it was when it was found so
 }
 
 func (f *file) close() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if db := f.db.Swap(nil); db != nil {
+		if !f.failing {
+			// bbolt falls back to the commit before the last if that one's header
+			// is damaged, so let both have everything.
+			_ = write(db, nil, 0)
+		}
 		_ = db.Close() // each write has been synced
 	}
 }
@@ -64,12 +70,15 @@ func guard(work func() error) (err error) {
 	return work()
 }
 
-// openFile opens a file for writing only once all of it has been found sound.
-func openFile(path string) (db *bbolt.DB, err error) {
+// open opens the file for writing only once all of it has been found sound.
+func (f *file) open(path string) (db *bbolt.DB, err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
 	info, err := os.Stat(path)
+	if old := f.damaged; err == nil && os.SameFile(info, old) && info.Size() == old.Size() && info.ModTime().Equal(old.ModTime()) {
+		return nil, errDamaged // each panic in bbolt.Open would leak a mapping
+	}
 	isNew := errors.Is(err, os.ErrNotExist) || err == nil && info.Size() == 0
 	err = guard(func() error {
 		if !isNew {
@@ -83,44 +92,12 @@ func openFile(path string) (db *bbolt.DB, err error) {
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, errLocked
+	case errors.Is(err, errDamaged):
+		f.damaged = info
 	case err != nil && isNew: // a full disk leaves part of a header, which would pass for damage
 		_ = os.Truncate(path, 0)
 	}
 	return db, err
-}
-
-func verify(path string) error {
-	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: lockWait})
-	if _, ofSystem := errors.AsType[*os.PathError](err); ofSystem || errors.Is(err, bolterrors.ErrTimeout) {
-		return err
-	} else if err != nil {
-		return fmt.Errorf("%w: %w", errDamaged, err)
-	}
-	defer func() { _ = db.Close() }() // nothing was written
-	return db.View(func(tx *bbolt.Tx) error {
-		if info, err := os.Stat(path); err != nil || info.Size() < tx.Size() {
-			return cmp.Or(err, fmt.Errorf("%w: it is cut short", errDamaged))
-		}
-		err := tx.ForEach(func(name []byte, bucket *bbolt.Bucket) error {
-			if meta := tx.Bucket([]byte(metaBucket)); meta == nil || string(meta.Get([]byte(formatKey))) != format {
-				return errors.New("the file is not a ledger of format " + format)
-			}
-			if string(name) == metaBucket {
-				return nil
-			}
-			if _, err := ParseDay(string(name)); err != nil {
-				return fmt.Errorf("%w: a day has no date", errDamaged)
-			}
-			return readBucket(name, bucket, func([]byte, row) {})
-		})
-		if err != nil { // Check runs on a goroutine of its own, beyond the guard
-			return err
-		}
-		for found := range tx.Check() {
-			err = cmp.Or(err, fmt.Errorf("%w: %w", errDamaged, found))
-		}
-		return err
-	})
 }
 
 // readDay yields a day's rows. A key is only valid during the call.
@@ -192,10 +169,10 @@ func putRow(tx *bbolt.Tx, date, key []byte, r row) error {
 	if err != nil {
 		return err
 	}
-	if value := bucket.Get(key); value != nil {
-		if old, err := decodeRow(date, key, value); err != nil || old.serial >= r.serial {
-			return err
-		}
+	if value := bucket.Get(key); value == nil {
+		_, _ = bucket.NextSequence() // which counts its rows, and fails only if Put will
+	} else if old, err := decodeRow(date, key, value); err != nil || old.serial >= r.serial {
+		return err
 	}
 	var value []byte
 	for _, n := range r.numbers() {
@@ -207,7 +184,7 @@ func putRow(tx *bbolt.Tx, date, key []byte, r row) error {
 func decodeRow(date, key, value []byte) (row, error) {
 	end := len(value) - crc32.Size
 	if end < 0 || binary.BigEndian.Uint32(value[end:]) != checksum(date, key, value[:end]) {
-		return row{}, fmt.Errorf("%w: a row of %s has the wrong checksum", errDamaged, date)
+		return row{}, fmt.Errorf("%w: a row has the wrong checksum", errDamaged)
 	}
 	var numbers [5]uint64
 	for i := range numbers {

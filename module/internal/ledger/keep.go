@@ -58,7 +58,7 @@ func (l *Ledger) load() error {
 	if l.path == "" || f.db.Load() != nil {
 		return nil
 	}
-	db, err := openFile(l.path)
+	db, err := f.open(l.path)
 	if err != nil {
 		return l.report("ledger cannot be opened; its file is left as it is, and tried again each second", err)
 	}
