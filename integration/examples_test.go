@@ -26,7 +26,7 @@ func validate(t *testing.T, file string) {
 func TestExamplesLoad(t *testing.T) {
 	w := checks(t)
 	files, _ := filepath.Glob("../examples/*.Caddyfile")
-	w.Equal("examples", len(files), 6)
+	w.Equal("examples", len(files), 8)
 	for _, file := range files {
 		validate(t, file)
 	}
