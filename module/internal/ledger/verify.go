@@ -27,12 +27,18 @@ func verify(path string) error {
 				return err
 			}
 		}
-		for found := range tx.Check() {
+		for found := range tx.Check(bbolt.WithKVStringer(unread{})) {
 			err = cmp.Or(err, damage(found))
 		}
 		return err
 	})
 }
+
+// unread keeps Check from quoting a key, whose damaged length may reach past the file.
+type unread struct{}
+
+func (unread) KeyToString([]byte) string   { return "" }
+func (unread) ValueToString([]byte) string { return "" }
 
 func damage(err error) error { return fmt.Errorf("%w: %w", errDamaged, err) }
 
