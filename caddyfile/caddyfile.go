@@ -8,6 +8,7 @@ import (
 	"math"
 	"path"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/caddycombo/caddy-combo/internal/syntax"
 	"github.com/caddycombo/caddy-combo/module"
+	"github.com/caddycombo/caddy-combo/module/check"
 	"github.com/caddycombo/caddy-combo/module/config"
 )
 
@@ -144,6 +146,14 @@ func comboOptions(o *config.Options) syntax.Options {
 		"hedge_after":    syntax.DurationOrOff(&o.HedgeAfter),
 		"timeout":        syntax.Duration(&o.Timeout),
 		"max_concurrent": syntax.Int(&o.MaxConcurrent, 1),
+		"keep_alive":     syntax.DurationOrOff(&o.KeepAlive),
+		"handover":       syntax.Text(&o.Handover),
+		"hold":           syntax.Text(&o.Hold),
+		"check...": func(d *caddyfile.Dispenser) error {
+			o.ChecksRaw = append(o.ChecksRaw, nil)
+			find := func(name string) (caddy.Module, error) { return config.NewModule("check", check.Namespace, name) }
+			return namedModule(&o.ChecksRaw[len(o.ChecksRaw)-1], find)(d)
+		},
 		"pin_sessions": func(d *caddyfile.Dispenser) error {
 			if o.PinSessions = config.DefaultPinTime; d.CountRemainingArgs() == 0 {
 				return nil

@@ -25,6 +25,10 @@ import (
 //		timeout        <duration>
 //		max_concurrent <requests>
 //		pin_sessions   [<duration>|off]
+//		keep_alive     <duration>|off
+//		handover       off|reasoning|text
+//		hold           output|answer
+//		check          <name> { ... }
 //	}
 func (p *parser) combo(d *caddyfile.Dispenser) error {
 	var combo config.Combo

@@ -71,7 +71,7 @@ func TestHugeHeadersReachNoProvider(t *testing.T) {
 func TestATargetThatIsSilentAtTheTimeoutHasFailed(t *testing.T) {
 	for _, stream := range []bool{false, true} {
 		for _, config := range []string{"timeout 60s; combo combo a/m b/m", "combo inner a/m {; timeout 60s; }; combo combo combo:inner"} {
-			harness.InMemory(t, config, func(w *world) {
+			harness.InMemory(t, "keep_alive off;"+config, func(w *world) {
 				w.Reply(script.Hung, "a")
 				for range 3 {
 					a := w.Ask(harness.Question{Stream: stream}).Failed(504, "combo_timeout")

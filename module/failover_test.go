@@ -106,7 +106,7 @@ func TestStall(t *testing.T) {
 func TestThinkingIsNeitherHedgedNorDropped(t *testing.T) {
 	for _, client := range script.Protocols {
 		for _, upstream := range []script.Protocol{responses, messages} {
-			config := "provider a {; protocol " + string(upstream) + "; }; hedge_after 1s; stall_timeout 10s; combo inner a/m; combo combo combo:inner b/m"
+			config := "provider a {; protocol " + string(upstream) + "; }; handover off; hedge_after 1s; stall_timeout 10s; combo inner a/m; combo combo combo:inner b/m"
 			harness.InMemory(t, config, func(w *world) {
 				w.Reply(script.Stream(script.Say(upstream.Opening(), upstream.Thinking()), script.Hang), "a")
 				a := w.Ask(question{Protocol: client, Stream: true}).Went("combo:inner a/m:upstream_stall_timeout")
@@ -132,7 +132,7 @@ func TestAStreamEndsSoonAfterItsLastEvent(t *testing.T) {
 }
 
 func TestHedging(t *testing.T) {
-	const trio = "hedge_after 1s; combo combo a/m b/m c/m"
+	const trio = "handover off; hedge_after 1s; combo combo a/m b/m c/m"
 	harness.InMemory(t, pair, func(w *world) { // a hung whole request, by default
 		w.Reply(script.Hung, "a")
 		w.Equal("time", w.Ask(question{}).ServedBy("b").Went("a/m:hedge_lost b/m").Took, 3*time.Minute)

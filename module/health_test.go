@@ -57,7 +57,7 @@ func TestWhatHurtsHealth(t *testing.T) {
 		"a lost hedge":             {script.Hung, "available"},
 		"too large for the minute": {script.Error(413, "rate_limit_exceeded", "").With("Retry-After", "5"), "available"},
 	} {
-		harness.InMemory(t, "hedge_after 1s;"+pair, func(w *world) {
+		harness.InMemory(t, "handover off;"+"hedge_after 1s;"+pair, func(w *world) {
 			w.Reply(c.reply, "a")
 			w.Winners(3, question{Stream: true})
 			w.Equal(name, w.Handler.Snapshot()[0].Targets[0].State, c.state)

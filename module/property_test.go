@@ -60,7 +60,7 @@ func TestBudgetAndTraceHoldForAnyTree(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			budget := rapid.IntRange(1, 12).Draw(t, "budget")
 			hedge := rapid.SampledFrom([]string{"off", "1s"}).Draw(t, "hedge")
-			w := harness.NewMemory(t, fmt.Sprintf("%smax_attempts %d; hedge_after %s; %s", pool, budget, hedge, drawTree(t)))
+			w := harness.NewMemory(t, fmt.Sprintf("%skeep_alive off; handover off; max_attempts %d; hedge_after %s; %s", pool, budget, hedge, drawTree(t)))
 
 			// Attempts that start in one instant may arrive in any order.
 			var mu sync.Mutex

@@ -40,6 +40,9 @@ func (c *checker) checkCombo(i int) error {
 			return err
 		}
 	}
+	if combo.Hold == "output" { // against the checks of all combos too
+		return combo.Or(c.Defaults).check()
+	}
 	return combo.check()
 }
 
@@ -165,6 +168,14 @@ func (t Target) Edits() ([]rawjson.Edit, error) {
 }
 
 func (o Options) check() error {
+	switch {
+	case !slices.Contains([]string{"", "off", "reasoning", "text"}, o.Handover):
+		return fmt.Errorf("handover takes off, reasoning or text, not %q", o.Handover)
+	case !slices.Contains([]string{"", "output", "answer"}, o.Hold):
+		return fmt.Errorf("hold takes output or answer, not %q", o.Hold)
+	case o.Hold == "output" && o.ChecksRaw != nil:
+		return errors.New("a check needs the whole answer, so it cannot go with hold output")
+	}
 	return notNegative(map[string]int64{
 		"max_attempts": int64(o.MaxAttempts), "retries": int64(*cmp.Or(o.Retries, new(int))),
 		"retry_delay": int64(*cmp.Or(o.RetryDelay, new(caddy.Duration))), "stall_timeout": int64(o.StallTimeout),

@@ -227,6 +227,21 @@ type Options struct {
 	// How long after its last request a session still leads with the target and
 	// key that served it. Default: off.
 	PinSessions caddy.Duration `json:"pin_sessions,omitempty"`
+
+	// How long a streamed request may hear nothing before its response is opened
+	// and kept alive. Default: 45s.
+	KeepAlive caddy.Duration `json:"keep_alive,omitempty"`
+
+	// How much a client may have seen of a stream that is cut for another attempt
+	// to take it over: `off`, `reasoning` or `text`. Default: reasoning.
+	Handover string `json:"handover,omitempty"`
+
+	// How long a stream is held: until its first `output`, or for the whole
+	// `answer`. Default: output, or answer if there are checks.
+	Hold string `json:"hold,omitempty"`
+
+	// What an answer must pass, or else its attempt has failed.
+	ChecksRaw []json.RawMessage `json:"checks,omitempty" caddy:"namespace=http.handlers.combos.checks inline_key=name"`
 }
 
 // A Target is one way to answer for a combo.

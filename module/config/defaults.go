@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -27,11 +28,14 @@ func (c Config) WithDefaults() Config {
 		RetryDelay:   new(caddy.Duration(500 * time.Millisecond)),
 		StallTimeout: caddy.Duration(3 * time.Minute),
 		Timeout:      caddy.Duration(10 * time.Minute),
+		KeepAlive:    caddy.Duration(45 * time.Second),
+		Handover:     "reasoning",
 	})
 	return c
 }
 
-// Or returns the options, with those that are not set taken from others.
+// Or returns the options, with those that are not set taken from others,
+// and the checks of both.
 func (o Options) Or(others Options) Options {
 	return Options{
 		MaxAttempts:   cmp.Or(o.MaxAttempts, others.MaxAttempts),
@@ -42,6 +46,10 @@ func (o Options) Or(others Options) Options {
 		Timeout:       cmp.Or(o.Timeout, others.Timeout),
 		MaxConcurrent: cmp.Or(o.MaxConcurrent, others.MaxConcurrent),
 		PinSessions:   cmp.Or(o.PinSessions, others.PinSessions),
+		KeepAlive:     cmp.Or(o.KeepAlive, others.KeepAlive),
+		Handover:      cmp.Or(o.Handover, others.Handover),
+		Hold:          cmp.Or(o.Hold, others.Hold),
+		ChecksRaw:     slices.Concat(others.ChecksRaw, o.ChecksRaw),
 	}
 }
 

@@ -10,21 +10,45 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
+	"github.com/caddycombo/caddy-combo/module/check"
 	"github.com/caddycombo/caddy-combo/module/config"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/handover"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/strategy"
 )
 
-func (s *Site) loadStrategies(ctx caddy.Context) error {
+func (s *Site) loadCombos(ctx caddy.Context) error {
 	for _, combo := range s.config.Combos {
 		loaded, err := loadStrategy(ctx, combo)
 		if err != nil {
 			return fmt.Errorf("combo %q: %w", combo.Name, err)
 		}
-		s.strategies = append(s.strategies, loaded)
+		checks, err := loadChecks(ctx, combo.Or(s.config.Defaults))
+		if err != nil {
+			return fmt.Errorf("combo %q: %w", combo.Name, err)
+		}
+		s.strategies, s.checks = append(s.strategies, loaded), append(s.checks, checks)
 	}
 	return nil
+}
+
+func loadChecks(ctx caddy.Context, o config.Options) (checks []check.Check, err error) {
+	if o.ChecksRaw == nil {
+		return nil, nil
+	}
+	loaded, err := ctx.LoadModule(&o, "ChecksRaw")
+	if err != nil {
+		return nil, err
+	}
+	for _, module := range loaded.([]any) {
+		c, ok := module.(check.Check)
+		if !ok {
+			return nil, fmt.Errorf("module %s does not implement check.Check", caddy.GetModuleID(module))
+		}
+		checks = append(checks, c)
+	}
+	return checks, nil
 }
 
 // loadStrategy goes by the module's own id, which the config may have spelt with hyphens.
@@ -74,7 +98,7 @@ func (s *Site) buildCombos(m *memory, models *models) (declared []*engine.Combo)
 			combo.Members = append(combo.Members, member)
 		}
 
-		combo.Strategy = caddy.GetModuleName(s.strategies[i])
+		combo.Strategy, combo.Checks = caddy.GetModuleName(s.strategies[i]), s.checks[i]
 		switch module := s.strategies[i].(type) {
 		case strategy.Strategy:
 			combo.Runner = engine.Failover{Strategy: module}
@@ -88,16 +112,22 @@ func (s *Site) buildCombos(m *memory, models *models) (declared []*engine.Combo)
 	return declared
 }
 
+var handoverModes = map[string]handover.Mode{"off": handover.Off, "reasoning": handover.Reasoning, "text": handover.Text}
+
 func newCombo(c config.Combo, o config.Options) *engine.Combo {
 	combo := &engine.Combo{
-		ID:            c.Name,
-		MaxAttempts:   o.MaxAttempts,
-		Timeout:       time.Duration(o.Timeout),
-		NestedTimeout: time.Duration(c.Timeout),
-		Retries:       *o.Retries,
-		RetryDelay:    time.Duration(*o.RetryDelay),
-		StallTimeout:  time.Duration(o.StallTimeout),
-		PinFor:        max(0, time.Duration(o.PinSessions)),
+		ID:             c.Name,
+		MaxAttempts:    o.MaxAttempts,
+		Timeout:        time.Duration(o.Timeout),
+		NestedTimeout:  time.Duration(c.Timeout),
+		Retries:        *o.Retries,
+		RetryDelay:     time.Duration(*o.RetryDelay),
+		StallTimeout:   time.Duration(o.StallTimeout),
+		PinFor:         max(0, time.Duration(o.PinSessions)),
+		KeepAlive:      max(0, time.Duration(o.KeepAlive)),
+		Handover:       handoverModes[o.Handover],
+		NestedHandover: handoverModes[c.Handover],
+		HoldAnswer:     o.Hold == "answer" || o.ChecksRaw != nil,
 	}
 	combo.HedgeStream, combo.HedgeWhole = o.Hedge()
 	return combo

@@ -16,11 +16,11 @@ var pool = caddy.NewUsagePool()
 
 // process is what all sites share.
 type process struct {
-	slots               slot.Pool
-	sessions, responses *health.PinTable
-	metrics             *telemetry.Metrics
-	proven              engine.Proven
-	matched             *lru.Cache[health.ID, *modelMemory] // the models that patterns have matched
+	slots                     slot.Pool
+	sessions, responses, cuts *health.PinTable
+	metrics                   *telemetry.Metrics
+	proven                    engine.Proven
+	matched                   *lru.Cache[health.ID, *modelMemory] // the models that patterns have matched
 }
 
 // memory is one gateway's references into the pool.
@@ -33,7 +33,8 @@ func newMemory() *memory {
 	id := health.NewID("process")
 	matched, _ := lru.New[health.ID, *modelMemory](maxMatched) // it fails only for a size below 1
 	shared, _ := pool.LoadOrStore(id, &process{
-		sessions: health.NewPinTable(), responses: health.NewPinTable(), metrics: telemetry.NewMetrics(), matched: matched,
+		sessions: health.NewPinTable(), responses: health.NewPinTable(), cuts: health.NewPinTable(),
+		metrics: telemetry.NewMetrics(), matched: matched,
 	})
 	return &memory{shared.(*process), []health.ID{id}}
 }

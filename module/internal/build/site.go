@@ -14,6 +14,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
+	"github.com/caddycombo/caddy-combo/module/check"
 	"github.com/caddycombo/caddy-combo/module/config"
 	"github.com/caddycombo/caddy-combo/module/internal/admin"
 	"github.com/caddycombo/caddy-combo/module/internal/cluster"
@@ -39,7 +40,8 @@ type Site struct {
 	secrets    secrets
 	clientKeys []*secret
 	providers  []*provider
-	strategies []caddy.Module // one for each combo
+	strategies []caddy.Module  // one for each combo
+	checks     [][]check.Check // likewise
 	store      *cluster.Store
 	spend      spend
 	announce   func(provider, model string, s health.Status)
@@ -62,7 +64,7 @@ func (s *Site) Open(ctx caddy.Context, c *config.Config) (err error) {
 		return err
 	}
 	s.config, s.logger, s.place, s.loaded = c.WithDefaults(), ctx.Logger(), findPlace(ctx), time.Now()
-	for _, load := range []func(caddy.Context) error{s.maskLogs, s.loadClientKeys, s.loadProviders, s.loadStrategies, s.openStore, s.openLedger} {
+	for _, load := range []func(caddy.Context) error{s.maskLogs, s.loadClientKeys, s.loadProviders, s.loadCombos, s.openStore, s.openLedger} {
 		if err := load(ctx); err != nil {
 			return err
 		}
@@ -111,6 +113,8 @@ func (s *Site) build() {
 		Proven:    &m.process.proven,
 		Sessions:  health.Pins{Table: m.process.sessions},
 		Responses: health.Pins{Table: m.process.responses},
+		Cuts:      health.Pins{Table: m.process.cuts},
+		Logger:    s.logger,
 		Announce:  s.announce,
 	}
 	g := &gateway.Gateway{

@@ -30,6 +30,11 @@ const HeaderPrefix = "X-Omniroute-"
 // Body is the body of a terminal failure.
 type Body struct {
 	protocol.Envelope
+	Details
+}
+
+// Details are what a terminal failure has beside its error.
+type Details struct {
 	Diagnostics  Diagnostics `json:"diagnostics"`
 	RecoveryHint *Hint       `json:"recovery_hint,omitempty"`
 }
@@ -88,7 +93,7 @@ func Terminal(f Facts, header http.Header) (int, Body) {
 	d.setHeaders(header)
 	setCommonHeaders(header, r)
 	header.Set("X-Request-Id", r.Trace) // the one header that Codex shows
-	return v.status, Body{f.Operation.Protocol.Envelope(v.status, v.err), d, v.hint}
+	return v.status, Body{f.Operation.Protocol.Envelope(v.status, v.err), Details{d, v.hint}}
 }
 
 func newAttempt(a *receipt.Attempt) Attempt {
@@ -151,8 +156,13 @@ func Success(r *receipt.Receipt, header http.Header) {
 const TraceHeader = HeaderPrefix + "Combo-Trace"
 
 func setCommonHeaders(header http.Header, r *receipt.Receipt) {
-	header[HeaderPrefix+"Combo-Pool-Size"] = []string{strconv.Itoa(r.PoolSize)}
+	Opened(r, header)
 	header[HeaderPrefix+"Combo-Attempted"] = []string{strconv.Itoa(r.Attempted())}
+}
+
+// Opened sets the headers that are known before any attempt has ended.
+func Opened(r *receipt.Receipt, header http.Header) {
+	header[HeaderPrefix+"Combo-Pool-Size"] = []string{strconv.Itoa(r.PoolSize)}
 	header[TraceHeader] = []string{r.Trace}
 }
 

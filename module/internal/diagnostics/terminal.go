@@ -96,6 +96,11 @@ func (f Facts) judge() verdict {
 			say("The model spent its whole token limit on reasoning and gave no answer; raise max_tokens"),
 			hint(switchCombo, "Raise max_tokens, or ask a combo whose models reason less.", 0)}
 
+	case len(failures) > 0 && failures[len(failures)-1].Reason == failure.BuffersFull:
+		return verdict{string(failure.BuffersFull), http.StatusServiceUnavailable,
+			say("The gateway has no room to hold this answer: max_buffered is reached"),
+			hint(wait, "Send the request again shortly.", time.Second)}
+
 	case f.Receipt.Refused:
 		return verdict{"max_attempts_exceeded", http.StatusServiceUnavailable,
 			protocol.Error{Message: "Maximum combo retry limit reached", Code: "service_unavailable"},

@@ -37,7 +37,7 @@ func (m *Model) admit(ctx context.Context, c *candidate) *attempt {
 		}
 
 		a := &attempt{exec: x, model: m, key: key}
-		if !a.begin(now) && !c.lastResort && !bound {
+		if (!a.begin(now) || x.avoids(m)) && !c.lastResort && !bound {
 			a.health.End()
 			suspect = true
 			continue

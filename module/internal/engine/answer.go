@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/handover"
 	"github.com/caddycombo/caddy-combo/module/internal/preflight"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 )
@@ -15,21 +16,29 @@ type Answer struct {
 	attempt *attempt
 	path    []*Member
 	pins    []*pin
+
+	// While its stream could be handed over, these are the candidate that gave it
+	// and the loops that it won, innermost first.
+	mode      handover.Mode
+	candidate *candidate
+	loops     []*loop
 }
 
 // newAnswer credits the answer to the members and sessions that led to it.
-func newAnswer(a *attempt, via call) *Answer {
+func newAnswer(a *attempt, c *candidate) *Answer {
+	answer := &Answer{attempt: a, mode: c.call.handoverMode(), candidate: c}
 	if !a.exec.measured() {
-		return &Answer{attempt: a}
+		return answer
 	}
-	a.exec.countRejections(via.request, a.model)
-	for _, member := range via.path {
+	a.exec.countRejections(c.call.request, a.model)
+	answer.path, answer.pins = c.call.path, c.call.pins
+	for _, member := range answer.path {
 		member.Memory.served.Store(time.Now().UnixNano())
 	}
-	for _, pin := range via.pins {
+	for _, pin := range answer.pins {
 		pin.follow(a)
 	}
-	return &Answer{a, via.path, via.pins}
+	return answer
 }
 
 // Status returns the upstream's status.
@@ -41,19 +50,67 @@ func (a *Answer) Header() http.Header { return a.attempt.reply.Header }
 // Size returns the length of a whole answer.
 func (a *Answer) Size() int { return len(a.attempt.reply.Body) }
 
-// commit notes that the answer is the client's, and lets go of the request.
+// commit notes that the answer is the client's.
 func (x *execution) commit(a *Answer) {
 	r, model := x.job.Receipt, a.attempt.model
 	r.Status, r.Provider, r.Model = a.Status(), model.Provider.Name, model.ID
-	r.FirstOutput = time.Since(r.Start)
 	x.rememberResponse(a.attempt)
-	x.job.Request, x.rejections = nil, nil
 }
 
-// Relay sends the answer, and puts how that went in the receipt.
-func (a *Answer) Relay(client preflight.Client) {
+// letGo frees the request, once no other attempt can be made.
+func (a *Answer) letGo() {
 	x := a.attempt.exec
-	f := a.attempt.reply.Relay(releasing{client, a.attempt}, x.job.Inbound.Redactor())
+	for _, l := range a.loops {
+		l.forget()
+	}
+	a.candidate, a.loops, x.job.Request, x.rejections, x.prefix.Text = nil, nil, nil, nil, ""
+	if letGo := x.job.LetGo; letGo != nil {
+		x.job.LetGo = nil
+		letGo()
+	}
+}
+
+// Relay sends the answer, and puts how that went in the receipt. If a stream is
+// cut, the Answer becomes that of the attempt which takes it over.
+func (a *Answer) Relay(client preflight.Client) {
+	x, stream := a.attempt.exec, a.attempt.exec.job.Stream
+	client = ending{client, a}
+	if stream == nil {
+		a.letGo()
+		x.end(a.relayTo(client))
+		return
+	}
+	if a.mode == handover.Reasoning && a.attempt.reply.SaidText() {
+		a.mode = handover.Off
+	}
+	stream.Follow(client, a.mode, a.letGo)
+
+	first := a.relayTo(stream)
+	if first == nil {
+		return
+	}
+	broken := a.attempt.reply.Break(first, x.job.Inbound.Redactor())
+	for f := first; f != nil; {
+		if f.CalledOff() {
+			x.end(f)
+			return
+		}
+		next := x.takeOver(a, f)
+		if next == nil {
+			x.end(first)
+			stream.BreakOff(broken)
+			return
+		}
+		*a = *next
+		x.commit(a)
+		stream.TakeOver(a.attempt.echo)
+		f = a.relayTo(stream)
+	}
+}
+
+// relayTo sends what one attempt has to say, and ends it.
+func (a *Answer) relayTo(client preflight.Client) *failure.Failure {
+	x, f := a.attempt.exec, a.attempt.reply.Relay(client)
 	if !a.attempt.ended {
 		a.attempt.end(f)
 	}
@@ -61,29 +118,34 @@ func (a *Answer) Relay(client preflight.Client) {
 		pin.finish(f)
 	}
 	if f == nil {
-		return
+		return nil
 	}
-	x.job.Receipt.Status, x.job.Receipt.TerminalReason = f.Status, string(f.Reason)
 	a.attempt.entry.Message = f.Account(x.job.Inbound.Redactor(), nil)
-	if f.BlamesTarget() {
+	if x.noteCut(a.attempt, f); f.BlamesTarget() {
 		for _, member := range a.path {
 			member.Memory.served.Store(0)
 		}
 	}
+	return f
 }
 
-// releasing posts an attempt's charge and frees its slot as its answer ends.
-type releasing struct {
-	preflight.Client
-	attempt *attempt
-}
-
-func (r releasing) Ending() {
-	if r.attempt.reply.Usage() != (protocol.Usage{}) {
-		r.attempt.settle()
+// end puts in the receipt why the client's answer is not whole, if it is not.
+func (x *execution) end(f *failure.Failure) {
+	if f != nil {
+		x.job.Receipt.Status, x.job.Receipt.TerminalReason = f.Status, string(f.Reason)
 	}
-	r.attempt.release()
-	r.Client.Ending()
+}
+
+// ending posts an attempt's charge and frees its slot as its answer ends.
+type ending struct {
+	preflight.Client
+	answer *Answer
+}
+
+func (e ending) Ending() {
+	e.answer.attempt.settle()
+	e.answer.attempt.release()
+	e.Client.Ending()
 }
 
 // Close frees all that the answer holds, whether or not it was relayed.

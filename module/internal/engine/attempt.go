@@ -27,6 +27,7 @@ type attempt struct {
 	index    int              // of the entry in the trace
 	began    time.Time
 	reply    *preflight.Reply
+	echo     string // the end of the client's text, which the reply repeats
 	inFlight bool
 	ended    bool
 
@@ -73,12 +74,12 @@ func (a *attempt) dispatch(ctx context.Context, c *candidate) (answer *Answer, f
 	if !c.call.request.Stream {
 		a.end(nil)
 	}
-	return newAnswer(a, c.call), nil
+	return newAnswer(a, c), nil
 }
 
 // enter puts the attempt in the trace, if the budget allows.
 func (a *attempt) enter(c *candidate) (ok bool) {
-	a.entry = &receipt.Attempt{Provider: a.model.Provider.Name, Model: a.model.Name(), LeftOut: c.prepared.LeftOut}
+	a.entry = &receipt.Attempt{Provider: a.model.Provider.Name, Model: a.model.Name(), LeftOut: c.prepared.LeftOut, Repair: c.repaired}
 	if len(a.model.Keys) > 1 {
 		a.entry.Key = a.key + 1
 	}
@@ -95,6 +96,11 @@ func (a *attempt) enter(c *candidate) (ok bool) {
 func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure {
 	job, p, provider := &a.exec.job, c.prepared, a.model.Provider
 	silent := true
+	var hold *slot.Share
+	if c.call.holdAnswer {
+		hold = &slot.Share{Of: job.Held.Of, Max: job.Held.Max}
+	}
+	a.echo = c.echo
 	a.reply = preflight.Run(ctx, preflight.Spec{
 		Request:      c.call.request,
 		Upstream:     p.Protocol,
@@ -103,9 +109,11 @@ func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure 
 		AcceptFinish: provider.AcceptFinish,
 		Stall:        c.combo.StallTimeout,
 		Timeout:      job.Combo.Timeout,
-		Thinking: func(thinking bool) {
+		HideUsage:    p.HideUsage,
+		Hold:         hold,
+		Working: func(working bool) {
 			silent = false
-			c.call.hedge.setThinking(thinking)
+			c.call.hedge.setWorking(working)
 		},
 	}, func(ctx context.Context) (*http.Response, error) {
 		return provider.Upstream.Send(ctx, job.Inbound, upstream.Attempt{
@@ -115,7 +123,19 @@ func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure 
 	})
 	f := a.reply.Failure
 	if f == nil {
-		return nil
+		if f = c.call.runChecks(ctx, a.reply); f == nil {
+			return nil
+		}
+		if hold != nil { // a held answer has stopped any hedge
+			c.call.hedge.setWorking(false)
+		}
+	}
+	if len(c.call.checks) > 0 && a.reply.HasBadCall() { // which no check got to see
+		f = failure.New(failure.InvalidAnswer, f.Note)
+	}
+	if f.Reason == failure.EmptyOutput && c.prefix != "" { // the text may well have been whole
+		f = failure.New(f.Reason, f.Note)
+		f.Excused = true
 	}
 	sent := &failure.Request{Body: p.Body, Header: job.Inbound.Request.Header, Query: job.Inbound.Request.URL.RawQuery}
 	if f = f.Given(sent); silent {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/ledger"
-	"github.com/caddycombo/caddy-combo/module/internal/preflight"
 	"github.com/caddycombo/caddy-combo/module/internal/price"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 )
@@ -21,7 +20,7 @@ func (c *Combo) Reservation(client *ledger.Client, r *protocol.Request) (reserve
 	if !client.Metered() {
 		return reserve
 	}
-	usage := protocol.Usage{Input: promptTokens(r)}
+	usage := protocol.Usage{Input: r.EstimatedTokens()}
 	if r.Operation.Generates {
 		usage.Output = int64(min(cmp.Or(r.Limit(), maxReservedOutput), maxReservedOutput))
 	}
@@ -56,7 +55,7 @@ func (c *Combo) EachModel(yield func(*Model)) {
 func (m *Model) unpriced(c call) bool {
 	if p := m.Traits.Price; c.exec.job.Ticket.Budgeted() && !p.Free() {
 		// A background request is answered before it has used anything.
-		return p == nil || !byToken(c.request.Operation) || c.request.Body.Get("background") == "true"
+		return p == nil || !c.request.Operation.ByToken || c.request.Background()
 	}
 	return false
 }
@@ -65,7 +64,7 @@ func (m *Model) unpriced(c call) bool {
 // let go long before a stream ends.
 func (a *attempt) notePrompt(r *protocol.Request) {
 	if a.reply.Usage().Input == 0 && a.billed() {
-		a.prompt = promptTokens(r)
+		a.prompt = r.EstimatedTokens()
 	}
 }
 
@@ -73,9 +72,9 @@ func (a *attempt) notePrompt(r *protocol.Request) {
 func (a *attempt) billed() bool {
 	f, status := a.reply.Failure, a.reply.Status
 	switch {
-	case !a.exec.measured() || !byToken(a.exec.operation) || status != 0 && status/100 != 2:
+	case !a.exec.measured() || !a.exec.operation.ByToken || status != 0 && status/100 != 2:
 		return false
-	case f == nil || outputTokens(a.reply) > 0:
+	case f == nil || a.reply.OutputTokens() > 0:
 		return true
 	}
 	// We hung up on it, or it broke off while sending a whole answer.
@@ -91,10 +90,10 @@ func (a *attempt) charge() {
 	a.charged = true
 	x, entry := a.exec, a.entry
 	entry.Label, entry.Usage = x.engine.Proven.label(a.model, a.reply.Failure == nil), a.reply.Usage()
-	final, dollars := reported(a.reply)
+	final, dollars := a.reply.Reported()
 	if entry.UsageEstimated = !final && a.billed(); entry.UsageEstimated {
 		entry.Usage.Input = cmp.Or(entry.Usage.Input, a.prompt)
-		entry.Usage.Output = max(entry.Usage.Output, outputTokens(a.reply))
+		entry.Usage.Output = max(entry.Usage.Output, a.reply.OutputTokens())
 		x.mu.Lock()
 		x.job.Receipt.UsageEstimated = true
 		x.mu.Unlock()
@@ -103,7 +102,7 @@ func (a *attempt) charge() {
 	switch t := a.model.Traits; {
 	case dollars != nil && !t.PriceIsDeclared:
 		entry.Cost = new(price.Dollars(*dollars))
-	case t.Price.Free() || t.Price != nil && byToken(x.operation):
+	case t.Price.Free() || t.Price != nil && x.operation.ByToken:
 		entry.Cost = new(t.Price.Of(time.Now(), entry.Usage))
 	}
 	used := ledger.Totals{Input: entry.Usage.Input, Output: entry.Usage.Output}
@@ -127,13 +126,3 @@ func (x *execution) settleUnanswered() {
 	}
 	x.job.Ticket.End(last)
 }
-
-func promptTokens(r *protocol.Request) int64 { return int64(r.Tokens()) * 3 / 2 }
-
-func outputTokens(*preflight.Reply) int64 { return 0 }
-
-func reported(r *preflight.Reply) (final bool, dollars *float64) {
-	return r.Usage() != protocol.Usage{}, nil
-}
-
-func byToken(op *protocol.Operation) bool { return op.Generates }

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/caddycombo/caddy-combo/module/check"
+	"github.com/caddycombo/caddy-combo/module/internal/handover"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
@@ -35,6 +37,15 @@ type Combo struct {
 
 	// HedgeStream and HedgeWhole are zero for no hedging.
 	HedgeStream, HedgeWhole time.Duration
+
+	// KeepAlive is zero for none. It and Handover apply when the combo is the one
+	// requested, and NestedHandover, if set, whenever it is entered.
+	KeepAlive                time.Duration
+	Handover, NestedHandover handover.Mode
+
+	// HoldAnswer and Checks apply to all that is nested under it too.
+	HoldAnswer bool
+	Checks     []check.Check
 
 	// PinFor is how long sessions stay pinned; zero if they are not.
 	PinFor time.Duration
@@ -89,7 +100,7 @@ func (c *Combo) Name() string { return receipt.RefPrefix + c.ID }
 // attempt enters the combo from another.
 func (c *Combo) attempt(ctx context.Context, from *candidate) *Answer {
 	now, call := time.Now(), from.call
-	if _, bound := call.holder(); !from.lastResort && !bound && c.Status(now).Condition == health.Suspect {
+	if _, bound := call.holder(); !from.lastResort && !bound && (c.Status(now).Condition == health.Suspect || call.exec.avoids(c)) {
 		from.postpone()
 		return nil
 	}
@@ -105,7 +116,9 @@ func (c *Combo) attempt(ctx context.Context, from *candidate) *Answer {
 	return call.exec.within(ctx, call.limit, func(ctx context.Context) *Answer { return c.run(ctx, call) })
 }
 
-func (c *Combo) run(ctx context.Context, call call) *Answer { return c.Runner.run(ctx, c, call) }
+func (c *Combo) run(ctx context.Context, call call) *Answer {
+	return c.Runner.run(ctx, c, call.within(c))
+}
 
 // Targets returns the members as a strategy sees them, in declared order.
 func (c *Combo) Targets() []strategy.Target {

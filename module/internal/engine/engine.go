@@ -12,7 +12,10 @@ import (
 	"errors"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
+	"github.com/caddycombo/caddy-combo/module/internal/handover"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/ledger"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
@@ -26,10 +29,14 @@ import (
 type Engine struct {
 	Slots  *slot.Pool
 	Health health.Policy
+	Logger *zap.Logger
 	Proven *Proven
 
 	// Sessions and Responses remember the model and key that served each.
 	Sessions, Responses health.Pins
+
+	// Cuts remembers, on this node alone, the one that cut a session's last stream.
+	Cuts health.Pins
 
 	// Holders has every provider's keys, by their ids and those of their declared models.
 	Holders map[health.ID]Holder
@@ -70,6 +77,15 @@ type Job struct {
 	// Receipt must have its Start set. Run fills in the trace.
 	Receipt *receipt.Receipt
 
+	// Stream is the client's, if the answer is streamed.
+	Stream *handover.Stream
+
+	// Held counts the answers that are held, as a share of its own for each.
+	Held *slot.Share
+
+	// LetGo, if set, is called once an answer has no more need of the request.
+	LetGo func()
+
 	// Key identifies the client key, whose sessions are its own, and Owner the
 	// client, whose responses are.
 	Key, Owner health.ID
@@ -84,18 +100,25 @@ type Job struct {
 var errPolicy = errors.New("a target refused on policy grounds")
 
 // Run tries the job's combo until it has an answer, which must then be closed.
-// When it returns, no other attempt is running and the request is let go.
+// When it returns, no other attempt is running.
 func (e *Engine) Run(client context.Context, job Job) (*Answer, diagnostics.Causes) {
 	ctx, halt := context.WithCancelCause(client)
-	x := &execution{engine: e, job: job, operation: job.Request.Operation, halt: halt}
+	x := &execution{engine: e, job: job, operation: job.Request.Operation, ctx: ctx, halt: halt}
 	x.storeTime.Store(int64(job.Continued.lookUpTime))
 
 	var answer *Answer
 	x.guard(func() {
-		root := call{exec: x, request: job.Request, lead: job.Continued.servedBy}
+		if job.Stream != nil {
+			job.Stream.Wait()
+		}
+		x.recallCut()
+		root := call{exec: x, request: job.Request, lead: job.Continued.servedBy, handover: job.Combo.Handover}
 		root.limit = timeLimit{}.narrowed(job.Receipt.Start, job.Combo.Timeout)
 		answer = x.within(ctx, root.limit, func(ctx context.Context) *Answer { return job.Combo.run(ctx, root) })
 	})
+	if job.Stream != nil {
+		job.Stream.Resume()
+	}
 	if answer == nil {
 		x.halt(nil)
 		x.settleUnanswered()
@@ -106,6 +129,7 @@ func (e *Engine) Run(client context.Context, job Job) (*Answer, diagnostics.Caus
 		}
 		return nil, x.causes
 	}
+	job.Receipt.FirstOutput = time.Since(job.Receipt.Start)
 	x.commit(answer)
 	return answer, diagnostics.Causes{}
 }

@@ -9,11 +9,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
+
+	"github.com/caddycombo/caddy-combo/module/check"
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/handover"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
+	"github.com/caddycombo/caddy-combo/module/internal/translate"
 )
 
 // A call is a request on its way down through combos. Each level passes on its
@@ -24,6 +29,11 @@ type call struct {
 	forText bool // its answer is for another model to read
 	limit   timeLimit
 
+	// These are the options of the combos passed on the way down.
+	handover   handover.Mode
+	holdAnswer bool
+	checks     []check.Check
+
 	// path is the members passed on the way down, and pins those of their combos.
 	path []*Member
 	pins []*pin
@@ -31,7 +41,7 @@ type call struct {
 	lead   health.ID // the KeyModel to try first, if any
 	pinned bool      // a combo further up is keeping the session's pin
 
-	hedge    *hedgeTimer // tells hedging loops above that a target is thinking
+	hedge    *hedgeTimer // tells hedging loops above that a target is at work
 	waitlist *waitlist   // where full targets are parked
 	reserve  *reserve    // attempts that are not this call's to spend
 
@@ -63,7 +73,15 @@ type execution struct {
 	engine    *Engine
 	job       Job
 	operation *protocol.Operation // outlives the job's request
+	ctx       context.Context     // of all its attempts
 	halt      context.CancelCauseFunc
+
+	// session is set if a cut is to be remembered, and avoid is the KeyModel that
+	// cut its last stream.
+	session, avoid health.ID
+
+	// prefix is what the client has, when its stream is being handed over.
+	prefix translate.Prefix
 
 	storeTime atomic.Int64 // spent waiting for the shared store
 
@@ -89,6 +107,7 @@ func (x *execution) guard(work func()) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err := fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			x.engine.Logger.Error("request ended by a panic", zap.String("trace", x.job.Receipt.Trace), zap.Error(err))
 			x.mu.Lock()
 			x.causes.Panic = err
 			x.mu.Unlock()

@@ -11,17 +11,17 @@ var errHedgeLost = failure.New(failure.HedgeLost, "")
 
 // A hedgeTimer times one attempt for a hedge.
 type hedgeTimer struct {
-	parent   *hedgeTimer
-	timer    *time.Timer
-	thinking atomic.Int32
+	parent  *hedgeTimer
+	timer   *time.Timer
+	working atomic.Int32
 }
 
-func (t *hedgeTimer) setThinking(thinking bool) {
+func (t *hedgeTimer) setWorking(working bool) {
 	for ; t != nil; t = t.parent {
-		if thinking {
-			t.thinking.Add(1)
+		if working {
+			t.working.Add(1)
 		} else {
-			t.thinking.Add(-1)
+			t.working.Add(-1)
 		}
 	}
 }
@@ -57,7 +57,7 @@ func (l *loop) openHedge(slow *worker, t *hedgeTimer) *worker {
 	switch {
 	case slow.timer != t || l.winner != nil:
 		return nil
-	case t.thinking.Load() > 0: // slow is not dead
+	case t.working.Load() > 0: // slow is not dead
 		t.timer.Reset(max(l.hedgeAfter, lookAgain))
 		return nil
 	}

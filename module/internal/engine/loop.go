@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/caddycombo/caddy-combo/module/internal/handover"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
 	"github.com/caddycombo/caddy-combo/module/internal/translate"
 )
@@ -25,6 +27,8 @@ type loop struct {
 	call      call
 	members   []*Member        // not yet tried
 	more      func() []*Member // to try after those, if set
+	again     *candidate       // to try before those, after its stream was cut
+	outrun    []*Member        // that lost a hedge to the winner
 	postponed []*candidate
 	waitlist  waitlist // in use only in the outermost loop
 	workers   []*worker
@@ -55,6 +59,10 @@ type candidate struct {
 	firstKey   int
 	failedKeys []int
 	retries    int
+	prefix     rawjson.Text // that prepared goes on from
+	echo       string       // what of that the reply repeats
+	repaired   bool
+	cut        cutAttempt
 	fullKeys   []int      // those that had no slot, when it was parked
 	granted    *slot.Slot // for the first key, after queueing
 }
@@ -65,26 +73,34 @@ func (c *Combo) loop(ctx context.Context, call call, members []*Member) *Answer 
 }
 
 func (c *Combo) newLoop(ctx context.Context, call call, members []*Member) *loop {
-	l := &loop{ctx: ctx, combo: c, call: call, members: members, hedgeAfter: c.HedgeWhole}
+	l := &loop{ctx: ctx, combo: c, call: call, members: members}
 	if call.waitlist == nil {
 		l.call.waitlist = &l.waitlist
-	}
-	if call.request.Stream {
-		l.hedgeAfter = c.HedgeStream
 	}
 	return l
 }
 
 func (l *loop) run() *Answer {
-	if len(l.members) == 1 && l.more == nil {
+	l.hedgeAfter = l.combo.HedgeWhole
+	if l.call.request.Stream {
+		l.hedgeAfter = l.combo.HedgeStream
+	}
+	if len(l.members) == 1 && l.more == nil && l.again == nil {
 		l.hedgeAfter = 0
 	}
 	l.call.exec.guard(func() { l.drive(l.addWorker()) })
 	l.hedges.Wait()
-
-	// A stopped timer may keep l alive for a while, but not the request too.
-	l.call.request, l.more, l.postponed, l.waitlist.candidates = nil, nil, nil, nil
+	if l.winner != nil && l.winner.mode != handover.Off {
+		l.winner.loops = append(l.winner.loops, l)
+	} else {
+		l.forget()
+	}
 	return l.winner
+}
+
+// forget lets go of the request, since a stopped timer may keep l alive for a while.
+func (l *loop) forget() {
+	l.call.request, l.more, l.postponed, l.again, l.waitlist.candidates = nil, nil, nil, nil, nil
 }
 
 func (l *loop) addWorker() *worker {
@@ -107,9 +123,14 @@ func (l *loop) drive(worker *worker) {
 				continue
 			}
 		}
-		if answer := l.try(worker, c); answer != nil {
-			l.win(worker, answer)
+		member, answer := c.member, l.try(worker, c)
+		if answer != nil && l.win(worker, answer) {
 			return
+		}
+		if context.Cause(worker.ctx) == errHedgeLost {
+			l.mu.Lock()
+			l.outrun = append(l.outrun, member)
+			l.mu.Unlock()
 		}
 	}
 }
@@ -128,6 +149,8 @@ func (l *loop) next(worker *worker) (c *candidate, parked []*candidate) {
 	}
 	switch {
 	case refused || l.winner != nil || worker.ctx.Err() != nil:
+	case l.again != nil:
+		c, l.again = l.again, nil
 	case len(l.members) > 0:
 		c, l.members = l.newCandidate(l.members[0]), l.members[1:]
 	case len(l.postponed) > 0:
@@ -171,9 +194,9 @@ func (c *candidate) postpone() {
 }
 
 // win keeps the first answer and calls off the other workers.
-func (l *loop) win(winner *worker, answer *Answer) {
+func (l *loop) win(winner *worker, answer *Answer) (first bool) {
 	l.mu.Lock()
-	first := l.winner == nil
+	first = l.winner == nil
 	if first {
 		l.winner = answer
 		for _, worker := range l.workers {
@@ -186,4 +209,5 @@ func (l *loop) win(winner *worker, answer *Answer) {
 	if !first {
 		answer.discard(winner.ctx)
 	}
+	return first
 }

@@ -114,12 +114,17 @@ func (m *Model) hasKey(id health.ID) bool {
 
 // attempt dispatches to the model until it answers or is not worth another try.
 func (m *Model) attempt(ctx context.Context, c *candidate) *Answer {
-	if c.prepared == nil {
-		if c.prepared = m.prepare(c); c.prepared == nil {
+	if cut := c.cut; cut.failure != nil {
+		if c.cut = (cutAttempt{}); !m.tryAgain(ctx, c, cut.key, cut.failure) {
 			return nil
 		}
-		if c.firstKey = m.keyOf(c.call.lead); c.firstKey < 0 {
-			c.firstKey = m.nextKey(c.call.exec)
+	}
+	if fresh := c.prepared == nil; fresh || c.prefix != c.call.exec.prefix.Text {
+		if !m.prepare(c) {
+			return nil
+		}
+		if fresh {
+			c.firstKey = m.firstKey(c.call)
 		}
 	}
 	for {
@@ -134,8 +139,11 @@ func (m *Model) attempt(ctx context.Context, c *candidate) *Answer {
 	}
 }
 
-func (m *Model) nextKey(x *execution) int {
-	if !x.measured() { // counts in step with requests would starve a key
+func (m *Model) firstKey(c call) int {
+	if key := m.keyOf(c.lead); key >= 0 {
+		return key
+	}
+	if !c.exec.measured() { // counts in step with requests would starve a key
 		return rand.IntN(len(m.Keys))
 	}
 	return int((m.Meter.Requests.Add(1) - 1) % uint64(len(m.Keys)))
@@ -144,7 +152,7 @@ func (m *Model) nextKey(x *execution) int {
 // tryAgain readies the candidate for another attempt after a failure, if one is due.
 func (m *Model) tryAgain(ctx context.Context, c *candidate, key int, f *failure.Failure) bool {
 	c.firstKey = key
-	if c.prepared.Repair(f) {
+	if c.repaired = c.prepared.Repair(f); c.repaired {
 		return true
 	}
 	retry := c.retries < c.combo.Retries && f.Transient() && f.RetryHint() <= c.combo.RetryDelay

@@ -9,6 +9,9 @@ import (
 // IsPattern reports whether the combo stands for every name that starts as its own does.
 func (c *Combo) IsPattern() bool { return strings.HasSuffix(c.ID, "*") }
 
+// Requested returns the name that the client asked for.
+func (c *Combo) Requested() string { return strings.TrimSuffix(c.ID, "*") + c.matched }
+
 // For returns a pattern as it serves one request, with the text that matched in
 // place of each * in its targets. It shares the pattern's strategy and limits.
 func (c *Combo) For(matched string) *Combo {

@@ -32,9 +32,10 @@ func (Pipeline) run(ctx context.Context, c *Combo, call call) *Answer {
 }
 
 // forModel returns a call whose answer is for another model to read. It queues
-// for itself, and keeps its own pins.
+// for itself, keeps its own pins, and is not checked against the client's demands.
 func (c call) forModel() call {
 	c.forText, c.waitlist, c.pins, c.pinned = true, nil, nil, false
+	c.checks, c.holdAnswer = nil, false
 	return c
 }
 

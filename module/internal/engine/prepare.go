@@ -6,28 +6,36 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/translate"
 )
 
-// prepare returns the model's request. If the model cannot take the call's, it
-// is excluded.
-func (m *Model) prepare(c *candidate) *translate.Prepared {
+// prepare gives the candidate the model's request. If the model cannot take the
+// call's, it is excluded.
+func (m *Model) prepare(c *candidate) bool {
+	x := c.call.exec
 	if why := m.cannotTake(c.call); why != "" {
-		c.call.exec.exclude(m.exclusion(why))
-		return nil
+		x.exclude(m.exclusion(why))
+		return false
 	}
 	target := translate.Target{
 		Protocols: m.Provider.Protocols, Vendor: m.Provider.Vendor, Origin: m.Provider.Origin,
 		Model: m.ID, MaxOutputTokens: m.Traits.Facts.MaxOutputTokens, ReasoningBuffer: m.Traits.ReasoningBuffer,
+		AskUsage: m.Traits.Price != nil || x.job.Ticket.Metered(),
 	}
 	for _, member := range c.call.path {
 		target.Edits = append(target.Edits, member.Edits...)
 	}
-	prepared, err := translate.Prepare(c.call.request, target)
-	if err != nil {
+	var err error
+	if c.prefix = x.prefix.Text; c.prefix == "" || c.call.forText {
+		c.prepared, err = translate.Prepare(c.call.request, target)
+	} else {
+		c.prepared, c.echo, err = translate.Continue(c.call.request, target, m.Provider.Upstream.BasePath(), x.prefix)
+	}
+	if err == translate.ErrNoPrefill {
+		x.exclude(m.exclusion(receipt.NoPrefill))
+	} else if err != nil {
 		e := m.exclusion(receipt.Untranslatable)
 		e.Message = failure.Clamp(err.Error(), failure.MaxMessage)
-		c.call.exec.exclude(e)
-		return nil
+		x.exclude(e)
 	}
-	return prepared
+	return err == nil
 }
 
 func (m *Model) cannotTake(c call) receipt.Why {

@@ -19,6 +19,9 @@ type Response struct {
 	// Holder is zero unless it is one of this engine's.
 	Holder Holder
 
+	// Alias is the id by which its provider knows it, if that is another.
+	Alias string
+
 	servedBy   health.ID // the KeyModel
 	lookUpTime time.Duration
 }
@@ -45,7 +48,7 @@ func (e *Engine) FindResponse(ctx context.Context, owner health.ID, id string) (
 		found.Foreign = pin.Set == 0
 	}
 	found.Own, found.Holder = pin.Owner == owner && owner != health.ID{}, e.Holders[cmp.Or(pin.Key, pin.Target)]
-	found.servedBy, found.lookUpTime = pin.Target, time.Since(began)
+	found.Alias, found.servedBy, found.lookUpTime = pin.Alias, pin.Target, time.Since(began)
 	return found
 }
 
@@ -59,11 +62,18 @@ func (x *execution) rememberResponse(a *attempt) {
 	if id == "" || !x.job.Request.Stored() {
 		return
 	}
-	key := health.NewID("response", id)
-	if ownedByOther(responses.Local(key), owner) { // some servers repeat their ids
-		key = key.Sub(owner.String())
+	remember := func(shown, alias string) {
+		key := health.NewID("response", shown)
+		if ownedByOther(responses.Local(key), owner) { // some servers repeat their ids
+			key = key.Sub(owner.String())
+		}
+		responses.Put(key, health.Pin{Target: a.target().ID, Key: a.target().KeyID, Owner: owner, Alias: alias}, responseTime)
 	}
-	responses.Put(key, health.Pin{Target: a.target().ID, Key: a.target().KeyID, Owner: owner}, responseTime)
+	if remember(id, ""); x.job.Stream != nil {
+		for _, shown := range x.job.Stream.Aliases(id) {
+			remember(shown, id)
+		}
+	}
 }
 
 // holder returns the key that has the response which the call continues, if that

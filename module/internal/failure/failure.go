@@ -25,6 +25,8 @@ const (
 	ReasoningExhausted Reason = "reasoning_exhausted"
 	UnknownFinish      Reason = "unknown_finish"
 	CutShort           Reason = "cut_short"
+	InvalidAnswer      Reason = "invalid_answer"
+	BuffersFull        Reason = "buffers_full"
 	HedgeLost          Reason = "hedge_lost"
 	Cancelled          Reason = "cancelled"
 )
@@ -116,7 +118,7 @@ func (f *Failure) CalledOff() bool { return f.Reason == HedgeLost || f.Reason ==
 // request would fare.
 func (f *Failure) BlamesTarget() bool {
 	switch f.Reason {
-	case ContextOverflow, RequestRejected, ContentPolicy, ReasoningExhausted, CutShort, HedgeLost, Cancelled:
+	case ContextOverflow, RequestRejected, ContentPolicy, ReasoningExhausted, CutShort, InvalidAnswer, BuffersFull, HedgeLost, Cancelled:
 		return false
 	case RateLimited:
 		if f.meant() == http.StatusRequestEntityTooLarge && f.Wait == 0 {

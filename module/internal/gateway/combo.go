@@ -3,23 +3,24 @@ package gateway
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"encoding/json"
 	"math/rand/v2"
 	"net/http"
 	"time"
-
-	"go.uber.org/zap"
 
 	"github.com/caddycombo/caddy-combo/module/internal/content"
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/handover"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/telemetry"
 )
 
 // serveCombo answers a request for a combo and writes its receipt. It lets go of
-// the request, and the buffer that holds it, before the answer is written.
+// the request, and the buffer that holds it, once no other attempt can be made.
 func (x *exchange) serveCombo(job engine.Job, buffer []byte) {
 	op := job.Request.Operation
 	r := x.beginReceipt(op, job.Combo.ID)
@@ -35,19 +36,33 @@ func (x *exchange) serveCombo(job engine.Job, buffer []byte) {
 	defer ticket.End("") // in case of a panic
 
 	job.Inbound, job.Receipt, job.Ticket, job.Key, job.Owner = &x.inbound, r, ticket, x.client.Key, x.client.ID
-	answer, causes := x.gateway.Engine.Run(x.inbound.Request.Context(), job)
-	x.buffered.Release()
-	if x.inbound.Sent() {
-		content.Recycle(buffer)
+	letGo := func() {
+		if x.buffered.Release(); x.inbound.Sent() {
+			content.Recycle(buffer)
+		}
 	}
+	job.Held, job.LetGo = &x.buffered, letGo
+	if r.Stream {
+		x.stream = &handover.Stream{Client: &x.out, Open: x.out.open, Protocol: op.Protocol, Model: job.Combo.Requested(), KeepAlive: job.Combo.KeepAlive}
+		job.Stream = x.stream
+		defer x.stream.Close()
+	}
+	answer, causes := x.gateway.Engine.Run(x.inbound.Request.Context(), job)
 	if answer == nil {
+		letGo()
 		x.slot.Release()
 		x.fail(diagnostics.Facts{Operation: op, Receipt: r, Causes: causes})
 		return
 	}
 	defer answer.Close()
-	x.commit(answer, r)
+	if !x.opened() {
+		x.out.writeHeader(answer)
+	}
+	answer.Relay(&x.out)
 }
+
+// opened reports whether the response has begun ahead of any answer.
+func (x *exchange) opened() bool { return x.stream != nil && x.stream.Resume() }
 
 // refuseFullClient refuses a request before its combo is known.
 func (x *exchange) refuseFullClient(op *protocol.Operation) {
@@ -61,24 +76,43 @@ func (x *exchange) fail(facts diagnostics.Facts) {
 	r, g := facts.Receipt, x.gateway
 	facts.Redact = x.inbound.Redactor()
 	facts.HasAuto = r.Combo != "auto" && g.Combos.exact["auto"] != nil && x.client.mayUse("auto")
-	x.w.Header().Set(diagnostics.TraceHeader, r.Trace)
+	header := x.w.Header()
+	if x.opened() {
+		header = make(http.Header) // too late to be sent
+	}
+	header.Set(diagnostics.TraceHeader, r.Trace)
+	plain := func(status int, reason, message string) {
+		r.Status, r.TerminalReason = status, reason
+		x.writeFailure(status, x.protocol.Envelope(status, protocol.Error{Message: message, Code: reason}), nil)
+	}
 
 	switch {
 	case facts.Causes.Panic != nil:
-		g.Logger.Error("request ended by a panic", zap.String("trace", r.Trace), zap.Error(facts.Causes.Panic))
-		r.TerminalReason = "internal_error"
-		x.refuse(refusal{r.Status, r.TerminalReason, "The gateway failed; its log has the cause under trace " + r.Trace})
+		plain(http.StatusInternalServerError, "internal_error", "The gateway failed; its log has the cause under trace "+r.Trace)
 	case x.inbound.Request.Context().Err() != nil:
-		r.Status, r.TerminalReason = failure.StatusCancelled, string(failure.Cancelled)
-		x.w.WriteHeader(r.Status)
+		if r.Status, r.TerminalReason = failure.StatusCancelled, string(failure.Cancelled); !x.opened() {
+			x.w.WriteHeader(r.Status)
+		}
 	case facts.Unserved():
-		r.Status, r.TerminalReason = noEndpoint.status, noEndpoint.code
-		x.refuse(refusal{r.Status, r.TerminalReason, "No target of this combo serves " + facts.Operation.Path})
+		plain(noEndpoint.status, noEndpoint.code, "No target of this combo serves "+facts.Operation.Path)
 	default:
-		status, body := diagnostics.Terminal(facts, x.w.Header())
+		status, body := diagnostics.Terminal(facts, header)
 		r.Status, r.TerminalReason = status, body.Diagnostics.TerminalReason
-		writeJSON(x.w, status, body)
+		x.writeFailure(status, body.Envelope, &body.Details)
 	}
+}
+
+// writeFailure writes an HTTP error, or the same in a stream that was opened.
+func (x *exchange) writeFailure(status int, e protocol.Envelope, details *diagnostics.Details) {
+	if !x.opened() {
+		writeJSON(x.w, status, struct {
+			protocol.Envelope
+			*diagnostics.Details
+		}{e, details})
+		return
+	}
+	beside, _ := json.Marshal(details) // it holds only strings and numbers
+	x.stream.BreakOff(protocol.Break{Error: e.Error, Beside: rawjson.ValueOf(beside)})
 }
 
 func (x *exchange) beginReceipt(op *protocol.Operation, combo string) *receipt.Receipt {
@@ -92,8 +126,10 @@ func (x *exchange) beginReceipt(op *protocol.Operation, combo string) *receipt.R
 		Measured:  op.Measured,
 		Status:    http.StatusInternalServerError, // until something else is known
 	}
-	providePlaceholders(x.inbound.Request.Context(), r)
+	x.out.receipt = r
+	x.providePlaceholders(r)
 	x.gateway.Metrics.Begin(r)
+	x.gateway.Receipts.Begin(r)
 	return r
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/handover"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
@@ -18,6 +19,8 @@ import (
 type exchange struct {
 	gateway  *Gateway
 	w        http.ResponseWriter
+	out      clientWriter
+	stream   *handover.Stream // if a combo is streamed
 	inbound  upstream.Inbound
 	protocol protocol.Protocol // of its errors
 	client   *Client
@@ -57,11 +60,11 @@ func (x *exchange) serveOperation(op *protocol.Operation) error {
 	}
 	request, ambiguous := body.json.Request()
 	var continued engine.Response
-	if request != nil && request.Continues() != "" {
-		continued = x.findResponse(request.Continues())
+	if ids := body.json.Continues; len(ids) > 0 {
+		continued = x.findResponse(ids[0])
 	}
 	switch {
-	case continued.Foreign:
+	case continued.Foreign || combo == nil && len(body.json.Continues) > 1:
 		x.refuse(noResponse)
 	case combo == nil:
 		return x.passOn(body.raw, x.modelNotFound)
@@ -72,6 +75,9 @@ func (x *exchange) serveOperation(op *protocol.Operation) error {
 	case headerSize(x.inbound.Request) > maxHeaders:
 		x.refuse(refusal{http.StatusRequestHeaderFieldsTooLarge, "request_too_large", "The request's headers and URL are larger than 32 KiB"})
 	default:
+		if continued.Alias != "" {
+			request = request.Continuing(continued.Alias)
+		}
 		x.serveCombo(engine.Job{Combo: combo, Request: request, Continued: continued}, body.plain)
 	}
 	return nil

@@ -58,6 +58,7 @@ type Bodies struct {
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	x := &exchange{gateway: g, w: w, arrived: time.Now(), protocol: protocols.Likely(r.Header)}
 	x.inbound = upstream.Inbound{Request: r, Next: next, BasePath: g.Routes.Base, Redact: g.Redact}
+	x.out.x = x
 	defer x.inbound.Wait()
 	if intercept, ok := r.Context().Value(interceptKey{g}).(func(*upstream.Inbound)); ok {
 		intercept(&x.inbound)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -29,7 +30,7 @@ func (x *exchange) serveOther() error {
 	case stored.Foreign:
 		x.refuseUnread(noResponse)
 	case exact && stored.Holder.Provider != nil && x.client != nil && (own || !x.client.limited()):
-		x.serveStored(stored.Holder, id, action)
+		x.serveStored(stored.Holder, cmp.Or(stored.Alias, id), action)
 	case guarded && x.client.limited() && !own:
 		x.refuseUnread(noEndpoint)
 	default:

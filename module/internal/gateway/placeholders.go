@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
@@ -12,11 +11,11 @@ import (
 )
 
 // providePlaceholders makes the receipt's facts readable as {http.combos.*}.
-func providePlaceholders(ctx context.Context, r *receipt.Receipt) {
-	repl := ctx.Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
+func (x *exchange) providePlaceholders(r *receipt.Receipt) {
+	repl := x.inbound.Request.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
 	repl.Map(func(key string) (any, bool) {
 		name, ours := strings.CutPrefix(key, upstream.PlaceholderPrefix)
-		if read := placeholders[name]; ours && read != nil {
+		if read := placeholders[name]; ours && read != nil && (upstream.KnownAtOnce(name) || !x.out.opening) {
 			return read(r), true
 		}
 		return nil, false

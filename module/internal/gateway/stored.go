@@ -64,7 +64,7 @@ func (x *exchange) serveStored(holder engine.Holder, id, action string) {
 		x.w.Header()["Content-Encoding"] = coding
 	}
 	x.w.WriteHeader(response.StatusCode)
-	client, buf := x.newClientWriter(false), make([]byte, 16<<10)
+	client, buf := &x.out, make([]byte, 16<<10)
 	for err == nil {
 		var n int
 		silence.Reset(x.gateway.Bodies.Timeout)

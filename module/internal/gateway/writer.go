@@ -8,52 +8,64 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
-	"github.com/caddycombo/caddy-combo/module/internal/slot"
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
 
-// commit is the one place where an answer is written to the client.
-func (x *exchange) commit(answer *engine.Answer, r *receipt.Receipt) {
-	header := x.w.Header()
-	upstream.CopyHeaders(header, answer.Header(), x.inbound.Redactor())
-	diagnostics.Success(r, header)
+const eventStream = "text/event-stream"
 
-	// Servers mislabel replies, and preflight has seen what this one is.
-	contentType := "application/json"
-	if r.Stream {
-		contentType = "text/event-stream"
-		header["Cache-Control"] = []string{"no-cache, no-transform"}
-	} else {
-		header["Content-Length"] = []string{strconv.Itoa(answer.Size())}
-	}
-	if !strings.HasPrefix(header.Get("Content-Type"), contentType) {
-		header.Set("Content-Type", contentType)
-	}
-	x.w.WriteHeader(answer.Status())
-	answer.Relay(x.newClientWriter(!r.Stream))
-}
-
-// A clientWriter is the client, as an answer's relay sees it.
+// A clientWriter is the one place where an answer is written to the client.
 type clientWriter struct {
-	w       http.ResponseWriter
-	control *http.ResponseController
-	slot    *slot.Slot
+	x       *exchange
+	receipt *receipt.Receipt
 
 	// framed is whether the response has a length, or has begun without one.
 	// Until then net/http would give even a stream a length.
 	framed bool
+
+	// opening is set while the headers of a stream are sent ahead of its answer.
+	opening bool
 }
 
-func (x *exchange) newClientWriter(framed bool) *clientWriter {
-	return &clientWriter{w: x.w, control: http.NewResponseController(x.w), slot: x.slot, framed: framed}
+// open sends the headers of a stream that has no answer yet. Attempts are running meanwhile.
+func (c *clientWriter) open() {
+	header := c.x.w.Header()
+	diagnostics.Opened(c.receipt, header)
+	header["Content-Type"], header["Cache-Control"] = []string{eventStream}, []string{"no-cache, no-transform"}
+	c.x.inbound.Alone(func() { // for Caddy's deferred headers
+		c.opening = true
+		defer func() { c.opening = false }()
+		c.x.w.WriteHeader(http.StatusOK)
+	})
 }
 
+// writeHeader sends an answer's status and headers.
+func (c *clientWriter) writeHeader(answer *engine.Answer) {
+	header := c.x.w.Header()
+	upstream.CopyHeaders(header, answer.Header(), c.x.inbound.Redactor())
+	diagnostics.Success(c.receipt, header)
+
+	// Servers mislabel replies, and preflight has seen what this one is.
+	contentType := "application/json"
+	if c.receipt.Stream {
+		contentType = eventStream
+		header["Cache-Control"] = []string{"no-cache, no-transform"}
+	} else {
+		header["Content-Length"], c.framed = []string{strconv.Itoa(answer.Size())}, true
+	}
+	if !strings.HasPrefix(header.Get("Content-Type"), contentType) {
+		header.Set("Content-Type", contentType)
+	}
+	c.x.w.WriteHeader(answer.Status())
+}
+
+// Send implements preflight.Client.
 func (c *clientWriter) Send(p []byte, last bool) error {
-	if _, err := c.w.Write(p); err != nil || last && c.framed {
+	if _, err := c.x.w.Write(p); err != nil || last && c.framed {
 		return err
 	}
 	c.framed = true
-	return c.control.Flush()
+	return http.NewResponseController(c.x.w).Flush()
 }
 
-func (c *clientWriter) Ending() { c.slot.Release() }
+// Ending implements preflight.Client.
+func (c *clientWriter) Ending() { c.x.slot.Release() }

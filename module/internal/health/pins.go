@@ -21,6 +21,9 @@ type Pin struct {
 	Key   ID `json:"key,omitzero"`
 	Owner ID `json:"owner,omitzero"`
 
+	// Alias is the id by which the provider knows a response, if that is another.
+	Alias string `json:"alias,omitempty"`
+
 	// Fails counts the session's failed requests in a row.
 	Fails int `json:"fails,omitempty"`
 
@@ -41,6 +44,12 @@ func NewPinTable() *PinTable {
 	cache, _ := lru.New[ID, Pin](MaxPins) // it fails only for a size below 1
 	return &PinTable{cache}
 }
+
+// Len returns how many pins there are, lapsed ones included.
+func (t *PinTable) Len() int { return t.cache.Len() }
+
+// Forget removes a pin.
+func (t *PinTable) Forget(id ID) { t.cache.Remove(id) }
 
 // A PinStore shares pins with other nodes, as far as it can.
 type PinStore interface {

@@ -40,7 +40,7 @@ func TestEndings(t *testing.T) {
 					if spec.AcceptFinish = []string{"all_done"}; spec.Request.Stream {
 						body = chat.Text(content) + script.Chunk("{}", reason) + script.Done
 					}
-					if got := finish(runSpec(spec, nil, strings.NewReader(body))); cmp.Or(got.failed, got.cut) != want {
+					if got := finish(spec, runSpec(spec, nil, strings.NewReader(body))); cmp.Or(got.failed, got.cut) != want {
 						t.Errorf("%s %s, %s client, stream %v: got %+v, want %q", reason, what, client, spec.Request.Stream, got, want)
 					}
 				}
@@ -70,7 +70,7 @@ func TestAProbeIsNotCutShort(t *testing.T) {
 func TestAnUnknownStopIsRelayedButNeverTranslatedAsFinished(t *testing.T) {
 	for upstream, end := range map[script.Protocol]string{messages: script.MessageEnd("odd"), responses: script.Incomplete("odd")} {
 		for _, client := range script.Protocols {
-			got := finish(runSpec(newSpec(client, upstream, true), nil, strings.NewReader(upstream.Preamble()+upstream.Text("hi")+end)))
+			got := finish(newSpec(client, upstream, true), runSpec(newSpec(client, upstream, true), nil, strings.NewReader(upstream.Preamble()+upstream.Text("hi")+end)))
 			want := "length"
 			if client == upstream {
 				want = "odd"
@@ -95,7 +95,7 @@ func TestOutputThatCannotBeTranslatedFails(t *testing.T) {
 		if got := attempt(c.upstream, false, nil, strings.NewReader(c.body)); got.sent != c.body {
 			t.Errorf("passed through: got %+v", got)
 		}
-		if got := finish(runSpec(newSpec(c.client, c.upstream, false), nil, strings.NewReader(c.body))); got.failed != c.want {
+		if got := finish(newSpec(c.client, c.upstream, false), runSpec(newSpec(c.client, c.upstream, false), nil, strings.NewReader(c.body))); got.failed != c.want {
 			t.Errorf("translated: got %+v", got)
 		}
 	}
@@ -140,7 +140,7 @@ func (p *paced) Read(b []byte) (n int, err error) {
 
 func runPaced(spec Spec, start, beat string) (outcome, time.Duration) {
 	began := time.Now()
-	return finish(Run(context.Background(), spec, func(ctx context.Context) (*http.Response, error) {
+	return finish(spec, Run(context.Background(), spec, func(ctx context.Context) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(&paced{ctx, start, beat})}, nil
 	})), time.Since(began)
 }

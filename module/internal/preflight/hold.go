@@ -32,12 +32,12 @@ func (s *stream) hold(spec Spec, deadline time.Time) (f *failure.Failure) {
 			s.watchdog.disarm()
 			p.Release()
 		} else if told { // whereas an answer must not be hedged on its way up
-			spec.Thinking(false)
+			spec.Working(false)
 		}
 	}()
 	for {
 		for event, ok := s.next(); ok; event, ok = s.next() {
-			p.Observe(event)
+			s.observe(event)
 			if held += len(event.Raw); p.Failure != nil {
 				s.readUsage()
 				return p.Failure
@@ -51,7 +51,7 @@ func (s *stream) hold(spec Spec, deadline time.Time) (f *failure.Failure) {
 		thinking := p.Thinking && !s.lacksOnlyBlankLine()
 		if told != thinking {
 			told = thinking
-			spec.Thinking(told)
+			spec.Working(told)
 		}
 		if !thinking {
 			s.fillWithin(time.Until(deadline))

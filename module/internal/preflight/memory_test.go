@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/caddycombo/caddy-combo/integration/script"
-	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
 	"github.com/caddycombo/caddy-combo/module/internal/protocols"
@@ -133,7 +132,7 @@ func TestAReplyCostsLittleMemory(t *testing.T) {
 						return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body)), ContentLength: int64(len(body))}, nil
 					})
 					if reply.Failure == nil {
-						_ = reply.Relay(sink{}, failure.Redactor{})
+						_ = reply.Relay(sink{})
 					}
 					reply.Close()
 				}) / float64(len(body))

@@ -132,7 +132,7 @@ func TestEveryClientGetsTheSameVerdict(t *testing.T) {
 				spec = newSpec(client, upstream, stream, toolResults[client])
 			}
 			spec.AcceptFinish = []string{"Accepted"}
-			o := finish(runSpec(spec, nil, strings.NewReader(reply)))
+			o := finish(spec, runSpec(spec, nil, strings.NewReader(reply)))
 			return o, client.Read(stream, o.sent)
 		}
 

@@ -12,6 +12,7 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/content"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/slot"
 	"github.com/caddycombo/caddy-combo/module/internal/sse"
 	"github.com/caddycombo/caddy-combo/module/internal/translate"
 )
@@ -38,8 +39,15 @@ type Spec struct {
 	// Stall is the stall_timeout, and Timeout the requested combo's timeout.
 	Stall, Timeout time.Duration
 
-	// Thinking is told when the target starts and stops reasoning in silence.
-	Thinking func(bool)
+	// HideUsage keeps from the client an event that only reports usage.
+	HideUsage bool
+
+	// Hold, if set, has a stream held to its end, and counts the bytes.
+	Hold *slot.Share
+
+	// Working is told when a target that is not yet an answer starts and stops
+	// showing that it is at work.
+	Working func(bool)
 }
 
 // A Reply is the result of preflight: a failure, or an answer of which nothing
@@ -57,14 +65,14 @@ type Reply struct {
 	watchdog      *watchdog
 	body, decoded io.ReadCloser
 	stream        *stream
-	usage         protocol.Usage
-	id            string
+	progress      *protocol.Progress // nil until a model's reply is being read
+	hold          *slot.Share
 	accepted      []string // finish reasons
 }
 
 // Run sends a request and reads the reply as far as its verdict.
 func Run(ctx context.Context, spec Spec, send func(context.Context) (*http.Response, error)) *Reply {
-	r := &Reply{watchdog: newWatchdog(ctx)}
+	r := &Reply{watchdog: newWatchdog(ctx), accepted: spec.AcceptFinish, hold: spec.Hold}
 	held := false
 	defer func() {
 		if !held { // also when panicking
@@ -111,6 +119,9 @@ func (r *Reply) run(spec Spec, send func(context.Context) (*http.Response, error
 		return r.watchdog.explain(failure.New(failure.InvalidResponse, "the reply cannot be decompressed: "+err.Error()))
 	case spec.Request.Stream:
 		r.stream = newStream(spec, r.Header, body, r.watchdog)
+		if r.progress = r.stream.progress; spec.Hold != nil {
+			return r.stream.holdAll(spec, deadline)
+		}
 		return r.stream.hold(spec, deadline)
 	}
 	return r.readWhole(spec, body, response.ContentLength)
@@ -142,23 +153,40 @@ func (w *watchdog) broken(err error) *failure.Failure {
 
 func invalid(note string) *failure.Failure { return failure.New(failure.InvalidResponse, note) }
 
-// ID returns the id of a Responses answer.
-func (r *Reply) ID() string {
-	if r.stream != nil {
-		return r.stream.progress.ID
+// shown returns what the reply has shown so far.
+func (r *Reply) shown() *protocol.Progress {
+	if r.progress == nil {
+		return new(protocol.Progress)
 	}
-	return r.id
+	return r.progress
 }
 
-// Usage returns what the upstream reported. It is final once r is closed.
-func (r *Reply) Usage() protocol.Usage { return r.usage }
+// ID returns the id of a Responses answer.
+func (r *Reply) ID() string { return r.shown().ID }
+
+// SaidText reports whether the answer has shown text that is not reasoning.
+func (r *Reply) SaidText() bool { return r.shown().SaidText }
+
+// Usage returns what the upstream has reported.
+func (r *Reply) Usage() protocol.Usage { return r.shown().Usage }
+
+// Reported returns whether that is the whole of it, and any cost that came with it.
+func (r *Reply) Reported() (final bool, dollars *float64) {
+	p := r.shown()
+	return p.Ended && p.Usage != protocol.Usage{}, p.Dollars
+}
+
+// OutputTokens estimates the output from its text.
+func (r *Reply) OutputTokens() int64 { return r.shown().EstimatedTokens() }
 
 // Close ends the exchange with the upstream. It may be called again.
 func (r *Reply) Close() {
 	r.watchdog.close()
 	if r.stream != nil {
 		r.stream.close()
-		r.usage, r.id = r.stream.progress.Usage, r.stream.progress.ID
+	}
+	if r.hold != nil {
+		r.hold.Release()
 	}
 	for _, body := range [...]io.Closer{r.decoded, r.body} {
 		if body != nil {

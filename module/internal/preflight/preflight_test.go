@@ -19,6 +19,7 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/protocols"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 	"github.com/caddycombo/caddy-combo/module/internal/translate"
 )
 
@@ -50,7 +51,7 @@ func newSpec(client, upstream script.Protocol, stream bool, fields ...string) Sp
 	if err != nil {
 		panic(err)
 	}
-	return Spec{Request: request, Upstream: prepared.Protocol, Exchange: prepared.Exchange, Stall: time.Hour, Thinking: func(bool) {}}
+	return Spec{Request: request, Upstream: prepared.Protocol, Exchange: prepared.Exchange, Stall: time.Hour, Working: func(bool) {}}
 }
 
 func runSpec(spec Spec, header http.Header, body io.Reader) *Reply {
@@ -60,15 +61,18 @@ func runSpec(spec Spec, header http.Header, body io.Reader) *Reply {
 }
 
 func attempt(p script.Protocol, stream bool, header http.Header, body io.Reader, fields ...string) outcome {
-	return finish(run(p, stream, header, body, fields...))
+	return finish(newSpec(p, p, stream, fields...), run(p, stream, header, body, fields...))
 }
 
-func finish(reply *Reply) (o outcome) {
+func finish(spec Spec, reply *Reply) (o outcome) {
 	var client recorder
 	if reply.Failure != nil {
 		o.failed = reply.Failure.Reason
-	} else if f := reply.Relay(&client, failure.NewRedactor([]string{"secret"})); f != nil {
+	} else if f := reply.Relay(&client); f != nil {
 		o.cut = f.Reason
+		var w rawjson.Writer
+		spec.Request.Protocol.BreakOff(&w, reply.Break(f, failure.NewRedactor([]string{"secret"})))
+		client.Write(w.Bytes())
 	}
 	reply.Close()
 	o.sent, o.usage = client.String(), reply.Usage()
@@ -339,7 +343,7 @@ func BenchmarkRelay(b *testing.B) {
 			b.Run(string(upstream+" to "+client), func(b *testing.B) {
 				for b.Loop() {
 					reply := runSpec(spec, nil, strings.NewReader(body))
-					if reply.Failure != nil || reply.Relay(sink{}, failure.Redactor{}) != nil {
+					if reply.Failure != nil || reply.Relay(sink{}) != nil {
 						b.Fatal("it failed")
 					}
 					reply.Close()

@@ -2,10 +2,12 @@ package preflight
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 )
 
 const (
@@ -20,7 +22,8 @@ const (
 
 // A Client is where an answer goes.
 type Client interface {
-	// Send delivers bytes at once, or the last as the response ends.
+	// Send delivers bytes at once, or the last as the response ends. An error
+	// that is no *failure.Failure means that the client has left.
 	Send(p []byte, last bool) error
 
 	// Ending is called before the bytes that end the answer are sent. A client
@@ -28,11 +31,11 @@ type Client interface {
 	Ending()
 }
 
-// Relay commits the answer and sends all of it. If it breaks, the client has
-// been told so in its protocol, in words that have been through the redactor.
-func (r *Reply) Relay(client Client, redact failure.Redactor) *failure.Failure {
+// Relay commits the answer and sends all of it. If a stream breaks, the client
+// has had its whole events up to there, and has yet to be told.
+func (r *Reply) Relay(client Client) *failure.Failure {
 	if r.stream != nil {
-		return r.stream.relay(client, redact)
+		return r.stream.relay(client)
 	}
 	client.Ending()
 	if client.Send(r.Body, true) != nil {
@@ -41,7 +44,15 @@ func (r *Reply) Relay(client Client, redact failure.Redactor) *failure.Failure {
 	return nil
 }
 
-func (s *stream) relay(client Client, redact failure.Redactor) *failure.Failure {
+// Break returns the error that tells a client why its stream broke.
+func (r *Reply) Break(f *failure.Failure, redact failure.Redactor) protocol.Break {
+	said := redact.Detail(f.Upstream)
+	message := strings.ToValidUTF8(cmp.Or(said.Message, redact.Text(f.Note), "the upstream reported an error"), "?")
+	e := protocol.Error{Code: cmp.Or(said.Code, string(f.Reason)), Message: message}
+	return protocol.Break{Error: e, ID: r.progress.ID, Sequence: r.progress.Sequence}
+}
+
+func (s *stream) relay(client Client) *failure.Failure {
 	p := s.progress
 	p.Start("")
 	var spoke, deadline time.Time
@@ -49,20 +60,16 @@ func (s *stream) relay(client Client, redact failure.Redactor) *failure.Failure 
 	for {
 		f := s.advance()
 		over := f != nil || s.err != nil
-		if f != nil && !f.CalledOff() {
-			said := redact.Detail(f.Upstream)
-			message := strings.ToValidUTF8(cmp.Or(said.Message, redact.Text(f.Note), "the upstream reported an error"), "?")
-			s.client.BreakOff(&s.out, p, cmp.Or(said.Code, string(f.Reason)), message)
-		}
 		if over {
 			s.watchdog.close() // before the slot goes to another
 		}
-		if !delivered && (over || p.Closed) {
+		if !delivered && f == nil && (over || p.Closed) {
 			client.Ending()
 		}
-		sent, err := s.send(client, over, p.Keeps() && !over && !spoke.IsZero() && time.Since(spoke) >= keepAliveEvery)
+		sent, err := s.send(client, over && f == nil, p.Keeps() && !over && !spoke.IsZero() && time.Since(spoke) >= keepAliveEvery)
 		if err != nil && !delivered {
-			return cmp.Or(f, failure.New(failure.Cancelled, ""))
+			refused, _ := errors.AsType[*failure.Failure](err)
+			return cmp.Or(refused, failure.New(failure.Cancelled, ""))
 		}
 		if delivered = p.Closed; over {
 			return f
@@ -116,12 +123,12 @@ func (s *stream) advance() *failure.Failure {
 	p := s.progress
 	for event, ok := s.next(); ok; event, ok = s.next() {
 		closed := p.Closed
-		if p.Observe(event); p.Failure == nil {
+		if s.observe(event); p.Failure == nil {
 			continue
 		}
 		s.events.Drop(event)
 		if closed { // the answer is whole, whatever follows it
-			s.err = p.Failure
+			s.err, p.Failure = p.Failure, nil
 			return nil
 		}
 		return p.Failure

@@ -21,8 +21,8 @@ type stream struct {
 	peeks    int // at the event that is still arriving
 	progress *protocol.Progress
 
-	client protocol.Protocol
-	out    rawjson.Writer // the events that are of our own writing
+	hideUsage bool
+	out       rawjson.Writer // the events that are of our own writing
 
 	watchdog *watchdog
 	async    *asyncRead // one whose result is yet to be read
@@ -34,12 +34,19 @@ type stream struct {
 func newStream(spec Spec, header http.Header, body io.Reader, w *watchdog) *stream {
 	s := &stream{
 		from: body, header: header, progress: protocol.NewProgress(spec.Upstream, spec.Request, header, spec.AcceptFinish),
-		client: spec.Request.Protocol, watchdog: w, stall: spec.Stall, outputTime: max(spec.Stall, spec.Timeout),
+		hideUsage: spec.HideUsage, watchdog: w, stall: spec.Stall, outputTime: max(spec.Stall, spec.Timeout),
 	}
 	if spec.Exchange != nil {
 		spec.Exchange.Stream(s.progress, &s.out)
 	}
 	return s
+}
+
+// observe reads the event that next has returned.
+func (s *stream) observe(event sse.Event) {
+	if s.progress.Observe(event); s.hideUsage && s.progress.OnlyUsage && s.progress.Failure == nil {
+		s.events.Skip(event)
+	}
 }
 
 // fill reads once, unless the stream is over.

@@ -19,7 +19,7 @@ func (r *Reply) readWhole(spec Spec, from io.Reader, announced int64) *failure.F
 	if err != nil {
 		return r.watchdog.broken(err)
 	}
-	r.Body, r.accepted = body, spec.AcceptFinish
+	r.Body = body
 	if op := spec.Request.Operation; !op.Generates {
 		switch {
 		case protocol.IsError(new(rawjson.ValueOf(body).Members())):
@@ -31,12 +31,13 @@ func (r *Reply) readWhole(spec Spec, from io.Reader, announced int64) *failure.F
 	}
 
 	p := protocol.NewProgress(spec.Upstream, spec.Request, r.Header, spec.AcceptFinish)
+	defer p.Release()
 	if spec.Exchange != nil {
 		r.Body = spec.Exchange.Whole(p, body)
 	} else {
 		p.ObserveWhole(body)
 	}
-	if r.usage, r.id = p.Usage, p.ID; p.Failure != nil || !spec.ForText {
+	if r.progress = p; p.Failure != nil || !spec.ForText {
 		return p.Failure
 	}
 

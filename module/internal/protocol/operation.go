@@ -30,6 +30,11 @@ type Operation struct {
 	// Measured is whether its attempts count for health, strategies and metrics.
 	Measured bool
 
+	// ByToken is whether it is priced by the token, and Inputs are the keys that
+	// hold those, beyond the protocol's own.
+	ByToken bool
+	Inputs  []string
+
 	// Optional is whether providers often lack it. If all do, so does the combo.
 	Optional bool
 

@@ -23,6 +23,12 @@ type Progress struct {
 	Ended    bool // a proper end: nothing of the answer is missing
 	Closed   bool // the event after which a client stops reading
 
+	// Dollars is the cost, if the provider reported it.
+	Dollars *float64
+
+	// OnlyUsage is whether the latest event reported usage and nothing else.
+	OnlyUsage bool
+
 	// Failure is why the reply is no answer.
 	Failure *failure.Failure
 
@@ -85,6 +91,7 @@ func (p *Progress) ObserveWhole(body []byte) {
 // Observe reads an event of a stream. Most are the one before with other text,
 // and those are not parsed.
 func (p *Progress) Observe(event sse.Event) {
+	p.OnlyUsage = false
 	if text, number, fits := p.delta.pattern.Fits(event.Data); fits && bytes.Equal(event.Name, p.delta.name) {
 		p.Write(p.delta.block, text.Text())
 		p.count(number)
@@ -248,5 +255,18 @@ func ReadAnswer(p Protocol, reply []byte, accepted []string) *ir.Answer {
 	progress := NewProgress(p, &Request{Protocol: p}, nil, accepted)
 	progress.Keep(ir.Terms{}, nil)
 	progress.ObserveWhole(reply)
+	return &progress.Answer
+}
+
+// ReadStream is ReadAnswer for all the events of a stream.
+func ReadStream(p Protocol, events []byte, accepted []string) *ir.Answer {
+	progress := NewProgress(p, &Request{Protocol: p}, nil, accepted)
+	progress.Keep(ir.Terms{}, nil)
+	var splitter sse.Splitter
+	defer splitter.Close()
+	for event := range splitter.Feed(events) {
+		progress.Observe(event)
+	}
+	progress.End(false) // the last event may lack its blank line
 	return &progress.Answer
 }

@@ -28,7 +28,10 @@ type Protocol interface {
 	Envelope(status int, e Error) Envelope
 
 	// BreakOff writes the events that end a stream in a way that its SDKs raise.
-	BreakOff(w *rawjson.Writer, p *Progress, code, message string)
+	BreakOff(w *rawjson.Writer, b Break)
+
+	// NewSplicer returns one that keeps shown up to date.
+	NewSplicer(shown *Shown) Splicer
 
 	// IsToolResult reports whether an item of a conversation is a tool's result.
 	IsToolResult(item rawjson.Value) bool
@@ -56,6 +59,26 @@ type Decoder interface {
 	Whole(request *Request, reply rawjson.Members)
 }
 
+// A Break is the error in which a stream ends.
+type Break struct {
+	Error Error // with no type, it is the protocol's for a passing fault
+
+	// Beside is an object whose members go beside the error, if it is set.
+	Beside rawjson.Value
+
+	// ID and Sequence are as in Progress.
+	ID       string
+	Sequence int64
+}
+
+// WriteBeside writes the members that go beside the error.
+func (b Break) WriteBeside(w *rawjson.Writer) *rawjson.Writer {
+	for key, v := range b.Beside.Fields() {
+		w.Raw(key, v)
+	}
+	return w
+}
+
 // A Layout has a protocol's words for things. Those it lacks are empty.
 type Layout struct {
 	// Path is the endpoint to which requests are translated.
@@ -69,6 +92,12 @@ type Layout struct {
 	Limits       []string // the output limit; the first is preferred
 	FinalOnly    []string // other options that suit only the client's own reply
 	Binding      []string // those that shape the answer and cannot be translated
+
+	// Formats are the paths at which a request says what form its answer takes.
+	Formats [][]string
+
+	// AskUsage is the path that is set to have a stream report its usage.
+	AskUsage []string
 
 	// These are types of the conversation's items and parts.
 	Images    []string

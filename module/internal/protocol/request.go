@@ -66,6 +66,9 @@ func (r *Request) Continues() string { return r.Body.Get(continuesKey).Str() }
 // Stored reports whether the provider may keep the response, to be continued.
 func (r *Request) Stored() bool { return r.Body.Get("store") != "false" }
 
+// Background reports whether the request is answered before it has been worked on.
+func (r *Request) Background() bool { return r.Body.Get("background") == "true" }
+
 // CacheKey returns the client's name for the conversation, if it gave one.
 func (r *Request) CacheKey() string { return r.Body.Get("prompt_cache_key").Str() }
 

@@ -78,6 +78,14 @@ func (r *Request) with(key string, value []byte) *Request {
 	return newRequest(r.Operation, r.Body.With(key, value))
 }
 
+// Spending returns the request with its limit lowered by that many tokens.
+func (r *Request) Spending(tokens int) *Request {
+	return newRequest(r.Operation, r.WithLimit(func(limit int) int { return max(limit-tokens, 1) }))
+}
+
+// Continuing returns the request as it continues the stored response of that id.
+func (r *Request) Continuing(id string) *Request { return r.with(continuesKey, rawjson.Quote(id)) }
+
 // MinThinkingBudget is the fewest tokens that a model can be given to think in.
 const MinThinkingBudget = 1024
 

@@ -16,9 +16,9 @@ var All = []protocol.Protocol{chat.Protocol, responses.Protocol, messages.Protoc
 
 // Operations lists the endpoints at which a combo is served.
 var Operations = []*protocol.Operation{
-	{Name: "chat", Path: "/chat/completions", Protocol: chat.Protocol, Form: protocol.JSON, Generates: true, Measured: true},
-	{Name: "chat", Path: "/responses", Protocol: responses.Protocol, Form: protocol.JSON, Generates: true, Measured: true},
-	{Name: "chat", Path: "/messages", Protocol: messages.Protocol, Form: protocol.JSON, Generates: true, Measured: true},
+	{Name: "chat", Path: "/chat/completions", Protocol: chat.Protocol, Form: protocol.JSON, Generates: true, Measured: true, ByToken: true},
+	{Name: "chat", Path: "/responses", Protocol: responses.Protocol, Form: protocol.JSON, Generates: true, Measured: true, ByToken: true},
+	{Name: "chat", Path: "/messages", Protocol: messages.Protocol, Form: protocol.JSON, Generates: true, Measured: true, ByToken: true},
 	{Name: "count_tokens", Path: "/messages/count_tokens", Protocol: messages.Protocol, Form: protocol.JSON,
 		Accepts: messages.IsCount, Optional: true, Keys: messages.CountedKeys},
 }

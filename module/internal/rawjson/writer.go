@@ -36,6 +36,15 @@ func (w *Writer) Bytes() []byte {
 	return bytes.Join(append(w.pieces, w.buf), nil)
 }
 
+// Len returns the size of the output.
+func (w *Writer) Len() int {
+	n := len(w.buf)
+	for _, piece := range w.pieces {
+		n += len(piece)
+	}
+	return n
+}
+
 // Value returns the output.
 func (w *Writer) Value() Value { return ValueOf(w.Bytes()) }
 

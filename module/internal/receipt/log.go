@@ -63,6 +63,12 @@ func (a *Attempt) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 		enc.AddBool("usage_estimated", true)
 	}
 	addText(enc, "message", a.Message)
+	if a.Repair {
+		enc.AddBool("repair", true)
+	}
+	if a.TookOver {
+		enc.AddBool("took_over", true)
+	}
 	addText(enc, "translated_to", a.Translated)
 	if len(a.LeftOut) > 0 {
 		zap.Strings("left_out", a.LeftOut).AddTo(enc)

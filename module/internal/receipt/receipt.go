@@ -84,6 +84,11 @@ type Attempt struct {
 	// UsageEstimated is whether the provider left some of Usage unsaid.
 	UsageEstimated bool `json:"usage_estimated,omitempty"`
 
+	// Repair is whether it is the attempt before it less what that was refused for,
+	// and TookOver whether it carried on a stream that another had begun.
+	Repair   bool `json:"repair,omitempty"`
+	TookOver bool `json:"took_over,omitempty"`
+
 	// Translated is the protocol spoken, if not the client's. LeftOut names the
 	// hints that it could not carry.
 	Translated string   `json:"translated_to,omitempty"`
@@ -114,6 +119,7 @@ const (
 	Vision         Why = "vision"
 	Tools          Why = "tools"
 	Untranslatable Why = "untranslatable"
+	NoPrefill      Why = "no_prefill"
 	Unpriced       Why = "unpriced"
 	ForeignState   Why = "foreign_state"
 )

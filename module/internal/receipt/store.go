@@ -8,10 +8,11 @@ const Kept = 1000
 // A Store keeps one site's recent receipts and its totals. Its zero value is
 // ready to use.
 type Store struct {
-	mu     sync.Mutex
-	ring   [Kept]*Receipt
-	added  int
-	totals map[string]Totals // by combo
+	mu      sync.Mutex
+	ring    [Kept]*Receipt
+	added   int
+	running map[string]Receipt // by trace, as they began
+	totals  map[string]Totals  // by combo
 }
 
 // Totals counts requests by their outcome.
@@ -27,12 +28,23 @@ func (t Totals) Plus(u Totals) Totals {
 	return Totals{t.Total + u.Total, t.Rescued + u.Rescued, t.Failed + u.Failed, t.Cut + u.Cut}
 }
 
+// Begin notes a request as running, until Add is given its receipt.
+func (s *Store) Begin(r *Receipt) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.running == nil {
+		s.running = make(map[string]Receipt)
+	}
+	s.running[r.Trace] = *r
+}
+
 // Add keeps the receipt of a request that has ended.
 func (s *Store) Add(r *Receipt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ring[s.added%Kept] = r
 	s.added++
+	delete(s.running, r.Trace)
 	if !r.Measured {
 		return
 	}

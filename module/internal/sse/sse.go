@@ -261,6 +261,12 @@ func (s *Splitter) Drop(last Event) {
 	s.line, s.noBreak, s.noLF = s.event, s.event, s.event
 }
 
+// Skip takes the event just returned out of those that are held.
+func (s *Splitter) Skip(last Event) {
+	copy(s.buf[s.held+len(last.Raw):], s.buf[s.held:s.event-len(last.Raw)])
+	s.held += len(last.Raw)
+}
+
 // Close gives the buffer back. Every slice from s is then invalid.
 func (s *Splitter) Close() {
 	if s.pooled != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
@@ -27,6 +28,9 @@ type Target struct {
 	MaxOutputTokens int
 	ReasoningBuffer bool
 
+	// AskUsage has a stream report its usage, where it would not unasked.
+	AskUsage bool
+
 	// Edits are the operator's, and come last.
 	Edits []rawjson.Edit
 }
@@ -40,6 +44,9 @@ type Prepared struct {
 	// LeftOut names the hints that the target is not given.
 	LeftOut []string
 
+	// HideUsage is whether the usage was asked for by us and not by the client.
+	HideUsage bool
+
 	// Exchange translates the reply. It is nil for the client's own protocol.
 	Exchange *Exchange
 }
@@ -51,6 +58,9 @@ func Prepare(r *protocol.Request, t Target) (p *Prepared, err error) {
 	switch {
 	case len(t.Protocols) == 0 || slices.Contains(t.Protocols, r.Protocol):
 		p.Body = protocol.Unsealed(p.Protocol, p.Body).With("model", rawjson.Quote(t.Model))
+		if r.Stream && t.AskUsage {
+			p.askUsage(t)
+		}
 	case !r.Operation.Generates:
 		err = errors.New("this endpoint is never translated")
 	default:
@@ -62,6 +72,20 @@ func Prepare(r *protocol.Request, t Target) (p *Prepared, err error) {
 		}
 	}
 	return p, err
+}
+
+func (p *Prepared) askUsage(t Target) {
+	path := p.Protocol.Layout().AskUsage
+	if path == nil || p.Body.Get(path[0]).Get(path[1:]...) == "true" || vendors.QuirksOf(t.Vendor, t.Model).Has(vendors.NoStreamOptions) ||
+		slices.ContainsFunc(t.Edits, func(e rawjson.Edit) bool { return e.Key == path[0] }) {
+		return
+	}
+	if !p.Body.Get(path[0]).IsObject() {
+		p.Body = p.Body.Without(path[0])
+	}
+	edit, _ := rawjson.NewEdit(strings.Join(path, "."), []byte("true")) // a constant
+	p.Body, _ = edit.Apply(p.Body)                                      // which fails only in an array
+	p.HideUsage = true
 }
 
 func (t Target) adjustLimit(limit int) int {

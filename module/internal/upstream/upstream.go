@@ -38,6 +38,14 @@ type Provider struct {
 	BearerOnly bool
 }
 
+// BasePath returns the path of the provider's URL, if it has one.
+func (p *Provider) BasePath() string {
+	if p.URL == nil {
+		return ""
+	}
+	return p.URL.Path
+}
+
 // An Attempt is a request that is ready to go to a provider.
 type Attempt struct {
 	Model    string
@@ -77,6 +85,13 @@ func (in *Inbound) query(a Attempt) string {
 		return ""
 	}
 	return in.Request.URL.RawQuery
+}
+
+// Alone runs use while no attempt touches the request's vars.
+func (in *Inbound) Alone(use func()) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	use()
 }
 
 func (in *Inbound) placeholder(key string) (any, bool) {
@@ -125,6 +140,9 @@ func (p *Provider) sign(r *http.Request, repl *caddy.Replacer, in *Inbound) erro
 		return nil
 	}
 	if err := p.Auth.Authenticate(r); err != nil {
+		if r.Context().Err() != nil { // it was called off while it waited
+			return err
+		}
 		return failure.New(failure.AuthFailed, err.Error())
 	}
 	_, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -144,13 +162,18 @@ func (in *Inbound) Redactor() failure.Redactor {
 // PlaceholderPrefix starts this module's placeholders.
 const PlaceholderPrefix = "http.combos."
 
+// KnownAtOnce reports whether one of those can be read while attempts are running.
+func KnownAtOnce(name string) bool {
+	return name == "trace" || name == "combo" || name == "client" || name == "protocol"
+}
+
 // describe makes an attempt's own replacer name it, and fall back to the
 // request's for what it does not know.
 func (p *Provider) describe(repl *caddy.Replacer, in *Inbound, a Attempt) {
 	model := a.Model // the replacer outlives the body
 	repl.Map(func(key string) (any, bool) {
 		switch name, ours := strings.CutPrefix(key, PlaceholderPrefix); {
-		case !ours || name == "trace" || name == "combo" || name == "client" || name == "protocol":
+		case !ours || KnownAtOnce(name):
 			return in.placeholder(key)
 		case name == "provider":
 			return p.Name, true

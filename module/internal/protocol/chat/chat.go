@@ -26,6 +26,8 @@ var layout = protocol.Layout{
 	},
 	Images:     []string{"image_url", "image"},
 	Words:      openai.Words("prediction thinking chat_template_kwargs provider audio image video_url function"),
+	Formats:    [][]string{{"response_format"}},
+	AskUsage:   []string{"stream_options", "include_usage"},
 	EndsInDone: true,
 }
 
@@ -38,8 +40,8 @@ var reasoningFields = [...]string{"reasoning_content", "reasoning", "reasoning_t
 func (chat) Name() string             { return "chat" }
 func (chat) Layout() *protocol.Layout { return &layout }
 
-func (chat) BreakOff(w *rawjson.Writer, _ *protocol.Progress, code, message string) {
-	openai.WriteError(w.Put("data: {"), code, message).Send()
+func (chat) BreakOff(w *rawjson.Writer, b protocol.Break) {
+	openai.WriteError(w.Put("data: {"), b).Send()
 }
 
 func (chat) IsToolResult(message rawjson.Value) bool {

@@ -49,6 +49,7 @@ func (d *decoder) Event(kind string, chunk rawjson.Members) {
 	if d.read(&chunk, kind == "error", "delta"); d.pieces != 1 {
 		d.Repeatable(nil)
 	}
+	d.OnlyUsage = chunk.Get("usage") != "" && !chunk.Get("choices").IsSet()
 	d.Ended = d.Closed || d.done >= max(d.begun, min(d.Choices, maxChoices), 1)
 }
 
@@ -65,7 +66,7 @@ func (d *decoder) Whole(request *protocol.Request, reply rawjson.Members) {
 // read takes a chunk or a completion, which differ in the name of one field.
 func (d *decoder) read(root *rawjson.Members, isError bool, field string) {
 	groq, choices := root.Get("x_groq"), root.Get("choices")
-	usageKeys.Read(&d.Usage, groq.Get("usage"))
+	usageKeys.Read(d.Progress, groq.Get("usage"))
 	if isError || choices == "" && root.Text("message") != "" { // or one with its fields at the root
 		d.Report(root.Value)
 	} else if e := groq.Get("error"); e.IsSet() {
@@ -76,11 +77,11 @@ func (d *decoder) read(root *rawjson.Members, isError bool, field string) {
 	for choice := range d.Items(choices) {
 		d.readChoice(choice.Members(), field)
 	}
-	usageKeys.Read(&d.Usage, root.Get("usage"))
+	usageKeys.Read(d.Progress, root.Get("usage"))
 }
 
 func (d *decoder) readChoice(choice rawjson.Members, field string) {
-	usageKeys.Read(&d.Usage, choice.Get("usage")) // Moonshot
+	usageKeys.Read(d.Progress, choice.Get("usage")) // Moonshot
 	if e := choice.Get("error"); e.IsSet() {
 		d.ReportField(e)
 	}

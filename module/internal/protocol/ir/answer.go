@@ -35,6 +35,10 @@ type Answer struct {
 	// Outputs counts the pieces of output.
 	Outputs int
 
+	// Written is the size of their text, and SaidText whether any is the answer's own.
+	Written  int
+	SaidText bool
+
 	// Err is why the answer cannot be carried on truthfully.
 	Err error
 
@@ -209,6 +213,7 @@ func (a *Answer) Say(kind BlockKind, t rawjson.Text) *Block {
 		return nil
 	}
 	b := a.Current(kind)
+	a.SaidText = a.SaidText || kind == TextBlock
 	a.Write(b, t)
 	return b
 }
@@ -216,6 +221,7 @@ func (a *Answer) Say(kind BlockKind, t rawjson.Text) *Block {
 // Write adds to a block's text, or to a call's arguments.
 func (a *Answer) Write(b *Block, t rawjson.Text) {
 	a.Show(t != "")
+	a.Written += len(t)
 	switch {
 	case t == "" || a.finished || b.cut || !a.keeps && b.Kind != CallBlock:
 	case b.Closed:

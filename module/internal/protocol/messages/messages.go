@@ -27,6 +27,7 @@ var layout = protocol.Layout{
 	FinalOnly:    []string{"tool_choice"},
 	Binding:      []string{"compaction", "container", "inference_geo", "mcp_servers", "resumption", "thread"},
 	Images:       []string{"image"},
+	Formats:      [][]string{{"output_config", "format"}, {"output_format"}},
 	NoSystemRole: true,
 	Words: strings.Fields(`metadata service_tier speed top_k cache_control context_management diagnostics
 		bash browser computer memory text_editor web_search web_fetch code_execution tool_search_tool_regex mcp_toolset
@@ -77,11 +78,13 @@ func (messages) Envelope(status int, e protocol.Error) protocol.Envelope {
 	return protocol.Envelope{Type: "error", Error: e}
 }
 
-func (messages) BreakOff(w *rawjson.Writer, _ *protocol.Progress, code, message string) {
-	if !strings.Contains(message, code) { // the SDKs show no code
-		message += ": " + code
+func (messages) BreakOff(w *rawjson.Writer, b protocol.Break) {
+	e := b.Error
+	if e.Type == "" && !strings.Contains(e.Message, e.Code) { // the SDKs show no code
+		e.Message += ": " + e.Code
 	}
-	w.Event("error").Typed("error", "overloaded_error").Str("message", message).Str("code", code).End().Send()
+	w.Event("error").Typed("error", cmp.Or(e.Type, "overloaded_error")).Str("message", e.Message).Str("code", e.Code).End()
+	b.WriteBeside(w).Send()
 }
 
 func (messages) IsToolResult(message rawjson.Value) bool {

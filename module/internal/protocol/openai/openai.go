@@ -38,8 +38,18 @@ func (Base) Envelope(status int, e protocol.Error) protocol.Envelope {
 }
 
 // WriteError writes the nested error on which OpenAI's SDKs raise in a stream.
-func WriteError(w *rawjson.Writer, code, message string) *rawjson.Writer {
-	return w.Object("error").Str("message", message).Text("type", "server_error").Raw("param", "null").Str("code", code).End()
+func WriteError(w *rawjson.Writer, b protocol.Break) *rawjson.Writer {
+	e := b.Error
+	w.Object("error").Str("message", e.Message).Str("type", cmp.Or(e.Type, "server_error"))
+	return b.WriteBeside(WriteParam(w, e).Str("code", e.Code).End())
+}
+
+// WriteParam writes an error's param, which the SDKs require even as a null.
+func WriteParam(w *rawjson.Writer, e protocol.Error) *rawjson.Writer {
+	if e.Param == "" {
+		return w.Raw("param", "null")
+	}
+	return w.Str("param", e.Param)
 }
 
 // Words returns the words that a receipt may name: those given, and the shared.

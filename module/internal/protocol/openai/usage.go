@@ -11,7 +11,7 @@ import (
 type UsageKeys struct{ Input, Output string }
 
 // Read takes a report of usage in any vendor's spelling, unless it is empty.
-func (k UsageKeys) Read(usage *protocol.Usage, report rawjson.Value) {
+func (k UsageKeys) Read(p *protocol.Progress, report rawjson.Value) {
 	if report == "" {
 		return
 	}
@@ -32,7 +32,15 @@ func (k UsageKeys) Read(usage *protocol.Usage, report rawjson.Value) {
 	} else if u.Reasoning > u.Output {
 		u.Output += u.Reasoning
 	}
-	*usage = cmp.Or(u, *usage)
+	p.Usage = cmp.Or(u, p.Usage)
+
+	// OpenRouter says what it charged, which under the user's own key is only its fee.
+	if cost := m.Get("cost"); cost != "" && cost[0] >= '0' && cost[0] <= '9' {
+		p.Dollars = new(cost.Float())
+		if m.Get("is_byok") == "true" {
+			*p.Dollars += m.Get("cost_details").Get("upstream_inference_cost").Float()
+		}
+	}
 }
 
 // Write writes a report of usage.

@@ -120,7 +120,7 @@ func (d *decoder) readHead(response rawjson.Members) {
 	if d.ID == "" && !d.Keeps() {
 		d.ID = d.Copy(response.Str("id"))
 	}
-	usageKeys.Read(&d.Usage, response.Get("usage"))
+	usageKeys.Read(d.Progress, response.Get("usage"))
 	d.Start(response.Get("model"))
 }
 

@@ -38,7 +38,7 @@ var partShapes = [...]partShape{
 		"response.reasoning_summary_text.done", "response.reasoning_summary_part.done"},
 }
 
-func (e *encoder) event(name string) *rawjson.Writer { return event(e.w, e.Progress, name) }
+func (e *encoder) event(name string) *rawjson.Writer { return event(e.w, &e.Sequence, name) }
 
 func (e *encoder) itemEvent(name string) *rawjson.Writer {
 	return e.event(name).Text("item_id", e.itemID).Int("output_index", e.index)

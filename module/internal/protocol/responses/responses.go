@@ -25,6 +25,7 @@ var layout = protocol.Layout{
 	FinalOnly:    []string{"stream_options", "tool_choice", "parallel_tool_calls", "max_tool_calls", "background"},
 	Binding:      []string{"background", "conversation", "image", "moderation", "prompt", "top_logprobs"},
 	Images:       []string{"input_image", "computer_screenshot"},
+	Formats:      [][]string{{"text", "format"}},
 	ToolList:     "additional_tools",
 	Reasoning:    "reasoning",
 	Counter:      "sequence_number",
@@ -40,17 +41,18 @@ func (responses) Name() string             { return "responses" }
 func (responses) Layout() *protocol.Layout { return &layout }
 
 // BreakOff sends an error event for the SDKs, then response.failed for Codex.
-func (responses) BreakOff(w *rawjson.Writer, p *protocol.Progress, code, message string) {
-	event(w, p, "error").Str("code", code).Str("message", message).Raw("param", "null")
-	openai.WriteError(w, code, message).Send()
-	event(w, p, "response.failed").Object("response").Str("id", p.ID).Text("object", "response").Text("status", "failed")
-	w.Raw("output", "[]").Object("error").Str("code", code).Str("message", message).End().End().Send()
+func (responses) BreakOff(w *rawjson.Writer, b protocol.Break) {
+	e := b.Error
+	openai.WriteParam(event(w, &b.Sequence, "error").Str("code", e.Code).Str("message", e.Message), e)
+	openai.WriteError(w, b).Send()
+	event(w, &b.Sequence, "response.failed").Object("response").Str("id", b.ID).Text("object", "response").Text("status", "failed")
+	w.Raw("output", "[]").Object("error").Str("code", e.Code).Str("message", e.Message).End().End().Send()
 }
 
-// event opens the stream's next event.
-func event(w *rawjson.Writer, p *protocol.Progress, name string) *rawjson.Writer {
-	p.Sequence++
-	return w.Event(name).Int(layout.Counter, p.Sequence-1)
+// event opens the stream's next event, and counts it.
+func event(w *rawjson.Writer, sequence *int64, name string) *rawjson.Writer {
+	*sequence++
+	return w.Event(name).Int(layout.Counter, *sequence-1)
 }
 
 func (responses) IsToolResult(item rawjson.Value) bool {

@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/caddycombo/caddy-combo/module/check"
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/preflight"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+// runChecks returns the failure of an answer that one of the call's checks refuses.
+func (c call) runChecks(ctx context.Context, reply *preflight.Reply) *failure.Failure {
+	if len(c.checks) == 0 {
+		return nil
+	}
+	blocks := reply.Finished(c.request.Protocol)
+	if blocks == nil {
+		return nil
+	}
+	request, answer := checkRequest(c.request.Demands()), checkAnswer(blocks)
+	for _, check := range c.checks {
+		if err := check.Check(ctx, request, answer); ctx.Err() != nil {
+			return preflight.Interrupted(ctx)
+		} else if err != nil {
+			return failure.New(failure.InvalidAnswer, err.Error())
+		}
+	}
+	return nil
+}
+
+// checkRequest copies the schemas, as a check may keep them.
+func checkRequest(d protocol.Demands) check.Request {
+	schema := func(v rawjson.Value) json.RawMessage {
+		if v == "" {
+			return nil
+		}
+		return json.RawMessage(v)
+	}
+	r := check.Request{JSON: d.JSON, Schema: schema(d.Schema), MustCall: d.MustCall, ForcedTool: d.ForcedTool}
+	for _, name := range slices.Sorted(maps.Keys(d.Tools)) {
+		if name != "" {
+			r.Tools = append(r.Tools, check.Tool{Name: name, Schema: schema(d.Tools[name])})
+		}
+	}
+	return r
+}
+
+func checkAnswer(blocks *ir.Answer) check.Answer {
+	answer := check.Answer{
+		Text:    blocks.WriteJoined(new(rawjson.Writer), "", ir.TextBlock).Value().Str(),
+		Refusal: blocks.Has(ir.RefusalBlock),
+	}
+	for b := range blocks.Blocks() {
+		if b.Kind == ir.CallBlock && b.Tool.Kind != ir.Search {
+			answer.Calls = append(answer.Calls, check.Call{Name: b.Tool.Name, Arguments: string(b.Input)})
+		}
+	}
+	return answer
+}

@@ -1,0 +1,258 @@
+// Package handover keeps a client's stream going beyond any one attempt: alive
+// while there is nothing to send, and well formed when another takes it over.
+package handover
+
+import (
+	"bytes"
+	"cmp"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/preflight"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+	"github.com/caddycombo/caddy-combo/module/internal/sse"
+)
+
+// A Mode is how much a client may have seen for its stream to be taken over.
+type Mode int
+
+// The modes. The zero one leaves it to another to say.
+const (
+	Off Mode = iota + 1
+	Reasoning
+	Text
+)
+
+// beatEvery is well within the minute of silence that load balancers allow.
+const beatEvery = 15 * time.Second
+
+// A Stream is one client's. Between Wait and Resume it writes on its own; at any
+// other time it is for one goroutine.
+type Stream struct {
+	Client   preflight.Client
+	Protocol protocol.Protocol
+	Model    string
+
+	// KeepAlive is the silence after which it is opened; zero for never.
+	KeepAlive time.Duration
+
+	// Open sends the headers of a stream that has no answer yet.
+	Open func()
+
+	mu      sync.Mutex
+	timer   *time.Timer
+	waiting bool
+	begun   bool
+
+	mode     Mode
+	splicer  protocol.Splicer
+	shown    protocol.Shown
+	size     int          // of the events noted
+	sent     sse.Splitter // what the client gets
+	taking   sse.Splitter // what the attempt that took over says
+	followed bool         // shown is up to date
+	spliced  bool         // an attempt has taken over
+	ending   bool         // that attempt has ended, unless it turns out not to fit
+	settled  func()
+}
+
+// Wait keeps the client from hearing nothing until Resume.
+func (s *Stream) Wait() {
+	if s.KeepAlive == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	after := s.KeepAlive
+	if s.begun { // it has already been silent for as long as the cut took to find
+		after = min(after, time.Second)
+	}
+	s.waiting, s.timer = true, time.AfterFunc(after, s.beat)
+}
+
+func (s *Stream) beat() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.waiting {
+		return
+	}
+	var w rawjson.Writer
+	if s.follow(); s.begun {
+		s.splicer.Beat(&w)
+	} else {
+		s.begun = true
+		s.Open()
+		s.splicer.Open(&w, s.Model)
+	}
+	s.note(w.Bytes())
+	if s.Client.Send(w.Bytes(), false) == nil {
+		s.timer.Reset(min(s.KeepAlive, beatEvery))
+	}
+}
+
+// Resume ends a Wait, and reports whether the response has begun.
+func (s *Stream) Resume() (begun bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiting {
+		s.waiting = false
+		s.timer.Stop()
+	}
+	return s.begun
+}
+
+func (s *Stream) follow() {
+	if s.followed = true; s.splicer == nil {
+		s.splicer = s.Protocol.NewSplicer(&s.shown)
+	}
+}
+
+// Follow begins the answer, which goes to client. The stream keeps track of it for
+// as long as that mode would let another attempt take over, and then calls settled.
+func (s *Stream) Follow(client preflight.Client, mode Mode, settled func()) {
+	s.Client, s.mode, s.settled, s.begun = client, mode, settled, true
+	if s.followed = s.spliced; s.CanHandOver() {
+		s.follow()
+	} else {
+		s.settle()
+	}
+}
+
+// halfACharacter finds text that was cut between the two escapes of a surrogate pair.
+var halfACharacter = regexp.MustCompile(`(?i)\\ud[89ab][0-9a-f]{2}$`)
+
+// CanHandOver reports whether another attempt could take over from here.
+func (s *Stream) CanHandOver() bool {
+	return !s.shown.Final && (s.mode == Text || s.mode == Reasoning && len(s.shown.Text) == 0)
+}
+
+func (s *Stream) settle() {
+	if s.settled != nil {
+		s.settled()
+	}
+	s.settled, s.shown.Final, s.shown.Text = nil, true, nil
+	if s.followed = s.spliced; !s.spliced {
+		s.splicer = nil
+		s.sent.Close()
+	}
+}
+
+// Text returns the answer's text that the client has, and whether another attempt
+// could go on from its end.
+func (s *Stream) Text() (rawjson.Text, bool) {
+	text := s.shown.Text
+	return rawjson.Text(text), !halfACharacter.Match(text[max(0, len(text)-6):])
+}
+
+// Aliases returns the ids that the client has been shown, which now stand for the
+// response with that id.
+func (s *Stream) Aliases(id string) []string {
+	return slices.DeleteFunc(slices.Clone(s.shown.IDs), func(shown string) bool { return shown == id })
+}
+
+// TakeOver makes what is sent from now on the rest of the same answer. It first
+// repeats echo, which the client already has.
+func (s *Stream) TakeOver(echo string) {
+	var w rawjson.Writer
+	s.spliced, s.ending = true, false
+	s.taking.Close()
+	s.shown.Expect(echo)
+	s.splicer.Cut(&w)
+	s.note(w.Bytes())
+	_ = s.Client.Send(w.Bytes(), false) // the next Send finds out
+}
+
+// Send implements preflight.Client. Its error is a *failure.Failure if an attempt
+// that took over does not continue the text.
+func (s *Stream) Send(p []byte, last bool) error {
+	var mismatch error
+	if s.spliced {
+		p, mismatch = s.splice(p)
+	} else if s.followed {
+		s.note(p)
+	}
+	if s.settled != nil && !s.CanHandOver() {
+		s.settle()
+	}
+	if s.ending && mismatch == nil {
+		s.ending = false
+		s.Client.Ending()
+	}
+	return cmp.Or(s.Client.Send(p, last && mismatch == nil), mismatch)
+}
+
+// Ending implements preflight.Client.
+func (s *Stream) Ending() {
+	if s.ending = s.spliced; !s.ending {
+		s.Client.Ending()
+	}
+}
+
+func (s *Stream) note(p []byte) {
+	if s.size += len(p); s.size > sse.MaxEvent {
+		s.shown.Final = true
+	}
+	for event := range s.sent.Feed(p) {
+		if kind, data, ok := read(event); ok {
+			s.splicer.Note(kind, data)
+		}
+		if !s.spliced && s.mode != 0 && !s.CanHandOver() {
+			return
+		}
+	}
+}
+
+func (s *Stream) splice(p []byte) (out []byte, err error) {
+	for event := range s.taking.Feed(p) {
+		var w rawjson.Writer
+		sequence := s.shown.Sequence
+		if kind, data, ok := read(event); ok {
+			s.splicer.Splice(&w, kind, data)
+		} else if len(bytes.TrimSpace(event.Data)) > 0 { // [DONE]
+			s.shown.MovesOn()
+			protocol.WriteEvent(&w, string(event.Name), rawjson.ValueOf(event.Data))
+		} else {
+			w.Put(": keep-alive\n\n")
+		}
+		if s.shown.Mismatch {
+			f := failure.New(failure.InvalidResponse, "the reply does not continue the text that the client has")
+			f.Excused, s.shown.Sequence = true, sequence
+			return out, f
+		}
+		s.note(w.Bytes())
+		out = append(out, w.Bytes()...)
+	}
+	return out, nil
+}
+
+// read opens an event that preflight has passed, if it is JSON.
+func read(event sse.Event) (kind string, data rawjson.Members, ok bool) {
+	v := rawjson.ValueOf(bytes.TrimSpace(event.Data))
+	if !v.IsObject() {
+		return "", data, false
+	}
+	data = v.Members()
+	return cmp.Or(data.Str("type"), string(event.Name)), data, true
+}
+
+// BreakOff ends the stream with an error.
+func (s *Stream) BreakOff(b protocol.Break) {
+	if s.followed {
+		b.ID, b.Sequence = cmp.Or(s.shown.ID(), b.ID), s.shown.Sequence
+	}
+	var w rawjson.Writer
+	s.Protocol.BreakOff(&w, b)
+	s.Client.Ending()
+	_ = s.Client.Send(w.Bytes(), true) // a client that has left cannot be told
+}
+
+// Close frees the stream's buffers.
+func (s *Stream) Close() {
+	s.Resume()
+	s.sent.Close()
+	s.taking.Close()
+}

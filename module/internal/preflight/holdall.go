@@ -1,0 +1,78 @@
+package preflight
+
+import (
+	"time"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/sse"
+)
+
+// holdAll reads a stream to its proper end, so that no cut can reach the client.
+func (s *stream) holdAll(spec Spec, deadline time.Time) (f *failure.Failure) {
+	if f := s.checkForm(); f != nil {
+		return f
+	}
+	p, outputs, ended, working := s.progress, 0, false, false
+	defer func() {
+		if f == nil {
+			s.watchdog.disarm()
+			p.Release()
+		} else if working { // whereas an answer must not be hedged on its way up
+			spec.Working(false)
+		}
+	}()
+	for {
+		f := s.advance()
+		switch size := max(s.events.Held(), s.out.Len()); {
+		case f != nil:
+			return f
+		case size > sse.MaxEvent:
+			f = invalid("the answer is larger than 64 MiB, which is the most that is held")
+			f.Excused = true
+			return f
+		case !spec.Hold.Grow(int64(size)):
+			return failure.New(failure.BuffersFull, "holding the answer would pass max_buffered")
+		case p.Closed:
+			return nil
+		}
+
+		if now := p.Outputs > 0 || p.Thinking; now != working {
+			working = now
+			spec.Working(working)
+		}
+		switch {
+		case p.Ended && !ended:
+			deadline = time.Now().Add(lingerTime)
+		case !p.Ended && (ended || p.Outputs != outputs || p.Thinking): // while it thinks, any sign of life will do
+			deadline = time.Now().Add(s.stall)
+		}
+		outputs, ended = p.Outputs, p.Ended
+		s.fillWithin(time.Until(deadline))
+	}
+}
+
+// HasBadCall reports whether the reply failed for a call that it ended half written.
+func (r *Reply) HasBadCall() bool { return r.shown().Err == ir.ErrBadCall }
+
+// Finished returns the blocks of a whole or held answer that ended of the model's
+// own accord. It is nil for any other, and for one that has output which they
+// cannot hold.
+func (r *Reply) Finished(client protocol.Protocol) *ir.Answer {
+	var answer *ir.Answer
+	switch p := r.progress; {
+	case p == nil || p.Ending.IsCut():
+		return nil
+	case p.Keeps():
+		answer = &p.Answer
+	case r.stream == nil:
+		answer = protocol.ReadAnswer(client, r.Body, r.accepted)
+	default:
+		answer = protocol.ReadStream(client, r.stream.events.Buffered()[:r.stream.events.Held()], r.accepted)
+	}
+	if answer.Err != nil {
+		return nil
+	}
+	return answer
+}

@@ -1,0 +1,117 @@
+package chat
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+type splicer struct {
+	*protocol.Shown
+	head     rawjson.Value // the first chunk that had an id
+	role     bool          // has been shown; the SDKs would join a second to it
+	thinking bool          // the latest output was reasoning
+
+	// The SDKs merge the reasoning details of one index.
+	details, detailBase int64
+}
+
+func (chat) NewSplicer(shown *protocol.Shown) protocol.Splicer { return &splicer{Shown: shown} }
+
+// Open writes no chunk, since Python's helper would keep its id.
+func (s *splicer) Open(w *rawjson.Writer, _ string) { s.Beat(w) }
+
+func (*splicer) Beat(w *rawjson.Writer) { w.Put(": keep-alive\n\n") }
+
+func (s *splicer) Note(_ string, chunk rawjson.Members) {
+	if s.head == "" && chunk.Text("id") != "" {
+		s.head = rawjson.Value(strings.Clone(string(chunk.Value)))
+	}
+	s.Final = s.Final || !chunk.Get("choices").IsArray() && !chunk.Get("usage").IsSet()
+	for choice := range chunk.Get("choices").Items() {
+		s.Final = s.Final || choice.Get("index").IsSet() || choice.Get("finish_reason").IsSet()
+		for key, v := range choice.Get("delta").Fields() {
+			if v.IsSet() {
+				s.noteField(key, v)
+			}
+		}
+	}
+}
+
+func (s *splicer) noteField(key string, v rawjson.Value) {
+	switch {
+	case key == "role":
+		s.role = true
+	case isReasoning(key, v):
+		s.thinking = true
+		for detail := range v.Items() {
+			s.details = max(s.details, detail.Get("index").Count()+1)
+		}
+	case key == "content" && v.IsString():
+		s.thinking = false
+		s.AddText(v.Text())
+	default:
+		s.Final = true
+	}
+}
+
+func isReasoning(key string, v rawjson.Value) bool {
+	if key == "content" { // Mistral's lists
+		return v.IsArray() && !v.Any(func(part rawjson.Value) bool { return part.Kind() != "thinking" })
+	}
+	return key == "reasoning_details" || slices.Contains(reasoningFields[:], key)
+}
+
+func (s *splicer) Cut(w *rawjson.Writer) {
+	if s.detailBase = s.details; !s.thinking {
+		return
+	}
+	w.Put("data: {").Raw("id", s.head.Get("id")).Text("object", "chat.completion.chunk")
+	w.Raw("created", s.head.Get("created")).Raw("model", s.head.Get("model"))
+	w.Array("choices").Object("").Int("index", 0).Object("delta").Array("reasoning_details")
+	w.Typed("", "reasoning.encrypted").Text("data", protocol.Abandoned).Int("index", s.details).End()
+	w.EndArray().End().Raw("finish_reason", "null").End().EndArray().Send()
+	s.detailBase++
+}
+
+func (s *splicer) Splice(w *rawjson.Writer, _ string, chunk rawjson.Members) {
+	choices := chunk.Get("choices").Rewrite(nil, func(dst []byte, _ string, choice rawjson.Value) []byte {
+		delta := s.spliceDelta(choice.Get("delta"))
+		if choice.Get("finish_reason").IsSet() {
+			s.MovesOn()
+		}
+		return append(dst, protocol.Changes{"delta": delta}.Of(choice)...)
+	})
+	protocol.WriteEvent(w, "", protocol.Changes{
+		"id": cmp.Or(s.head.Get("id"), chunk.Get("id")), "created": cmp.Or(s.head.Get("created"), chunk.Get("created")),
+		"choices": rawjson.ValueOf(choices),
+	}.Of(chunk.Value))
+}
+
+func (s *splicer) spliceDelta(delta rawjson.Value) rawjson.Value {
+	return rawjson.ValueOf(delta.Rewrite(nil, func(dst []byte, key string, v rawjson.Value) []byte {
+		switch {
+		case key == "role" && s.role:
+			return dst
+		case key == "role" || !v.IsSet() || v == "null":
+		case key == "content" && v.IsString():
+			v = protocol.Quoted(s.Continue(v.Text()))
+		case !isReasoning(key, v):
+			s.MovesOn()
+		default:
+			if s.Reasons(); key == "reasoning_details" {
+				return v.Rewrite(dst, s.renumber)
+			}
+		}
+		return append(dst, v...)
+	}))
+}
+
+func (s *splicer) renumber(dst []byte, _ string, detail rawjson.Value) []byte {
+	index := strconv.FormatInt(s.detailBase+detail.Get("index").Count(), 10)
+	return append(dst, protocol.Changes{"index": rawjson.Value(index)}.Of(detail)...)
+}
