@@ -31,6 +31,10 @@ type Meter struct {
 	// Down is whether the target was last announced as unavailable.
 	Down atomic.Bool
 
+	// asked is the first dispatch since the target was last heard, in Unix
+	// nanoseconds, or zero.
+	asked atomic.Int64
+
 	mu       sync.Mutex
 	success  average
 	toOutput average
@@ -60,6 +64,23 @@ func (a *average) add(now time.Time, sample float64) {
 	a.samples++
 	faded := 1 - math.Exp2(-float64(now.Sub(a.at))/float64(halfLife))
 	a.value, a.at = a.value+max(minWeight, 1/a.samples, faded)*(sample-a.value), now
+}
+
+// Dispatched counts an attempt as in flight.
+func (m *Meter) Dispatched(now time.Time) {
+	m.InFlight.Add(1)
+	m.asked.CompareAndSwap(0, now.UnixNano())
+}
+
+// Heard notes that an attempt's wait for output is over, however it ended.
+func (m *Meter) Heard() { m.asked.Store(0) }
+
+// Silence returns how long attempts have been waiting with none of them heard.
+func (m *Meter) Silence(now time.Time) time.Duration {
+	if asked := m.asked.Load(); asked != 0 && m.InFlight.Load() > 0 {
+		return now.Sub(time.Unix(0, asked))
+	}
+	return 0
 }
 
 // Output notes how long an attempt took to show output.
