@@ -1,5 +1,5 @@
 // Command demo runs a real Caddy before scripted providers, on loopback, and
-// shows a rescued stream and a failure's diagnostics. It needs no key.
+// shows a rescued stream, a handover and a failure's diagnostics. It needs no key.
 package main
 
 import (
@@ -48,7 +48,10 @@ func run(ctx context.Context, serve bool) error {
 	}
 	defer caddy.Stop()
 
-	if err := showRescue(config); err != nil {
+	if err := showRescue(config, "smart", `1. A client streams from the combo "smart". Its first provider says 200, then dies.`); err != nil {
+		return err
+	}
+	if err := showRescue(config, "deep", `2. The first provider of "deep" dies in mid-thought. The next takes over the same stream.`); err != nil {
 		return err
 	}
 	if err := showFailure(config); err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/caddycombo/caddy-combo/integration/script"
 )
 
-// providers scripts the four that the Caddyfile names.
+// providers scripts those that the Caddyfile names.
 func providers() *script.Upstream {
 	upstream := &script.Upstream{Forgetful: true}
 	upstream.Set(answers("The steady provider answered in full."), "steady")
@@ -20,6 +20,7 @@ func providers() *script.Upstream {
 	}), "flaky")
 	upstream.Set(script.Always(script.Error(http.StatusInternalServerError, "server_error", "The server had an error").After(60*time.Millisecond)), "down")
 	upstream.Set(script.Always(script.Error(http.StatusTooManyRequests, "insufficient_quota", "You have no credit left").After(40*time.Millisecond)), "broke")
+	upstream.Set(diesThinking, "thinker")
 	return upstream
 }
 
@@ -39,4 +40,10 @@ func answers(text string) script.Script {
 // dies sends 200 and all that comes before an answer, then drops the connection.
 func dies(h *script.Hit) script.Reply {
 	return script.Stream(script.Say(h.Protocol().Preamble()), script.Pause(150*time.Millisecond), script.Reset)
+}
+
+// diesThinking drops the connection once the client has seen some reasoning.
+func diesThinking(h *script.Hit) script.Reply {
+	events := h.Protocol().Events(script.Said{Thought: "Let me think about that for a moment."})
+	return script.Stream(script.Say(events[:5]...), script.Pause(150*time.Millisecond), script.Reset)
 }

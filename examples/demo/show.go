@@ -31,34 +31,42 @@ func ask(caddy rig.Config, p script.Protocol, combo string) (*http.Response, str
 	return response, string(body), errors.Join(err, response.Body.Close())
 }
 
-func showRescue(caddy rig.Config) error {
-	fmt.Println("1. A client streams from the combo \"smart\". Its first provider says 200, then dies.")
-	response, body, err := ask(caddy, script.Chat, "smart")
+// showRescue tells of a stream whose first provider fails.
+func showRescue(caddy rig.Config, combo, story string) error {
+	fmt.Println(story)
+	response, body, err := ask(caddy, script.Chat, combo)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\n   The client sees: %s, %q\n   The receipt in Caddy's log has:\n", response.Status, script.Chat.Read(true, body).Text)
+	read := script.Chat.Read(true, body)
+	fmt.Printf("   The client sees: %s, ", response.Status)
+	if read.Thought != "" {
+		fmt.Printf("the thought %q, then ", read.Thought)
+	}
+	fmt.Printf("%q\n", read.Text)
 	for _, receipt := range caddy.Entries("receipt") {
 		for _, a := range receipt.Get("attempts").Array() {
-			fmt.Printf("     %-13s %s %-12s %3d ms\n", a.Get("model"), a.Get("status"), a.Get("reason"), a.Get("durationMs").Int())
+			if receipt.Get("combo").Str == combo {
+				fmt.Printf("     %-13s %s %-12s %3d ms\n", a.Get("model"), a.Get("status"), a.Get("reason"), a.Get("durationMs").Int())
+			}
 		}
 	}
+	fmt.Println()
 	return nil
 }
 
 func showFailure(caddy rig.Config) error {
-	fmt.Println("\n2. The combo \"doomed\" may make two attempts. One provider has no credit, the next is down.")
+	fmt.Println("3. The combo \"doomed\" may make two attempts. One provider has no credit, the next is down.")
 	response, body, err := ask(caddy, script.Chat, "doomed")
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\n   %s\n", response.Status)
+	fmt.Printf("   %s\n", response.Status)
 	for _, name := range slices.Sorted(maps.Keys(response.Header)) {
 		if strings.HasPrefix(name, "X-Omniroute-") {
 			fmt.Printf("   %s: %s\n", strings.ToLower(name), response.Header.Get(name))
 		}
 	}
-	fmt.Println()
 	for key, value := range gjson.Parse(body).ForEach {
 		// One line a field, and one an attempt, to fit a screen.
 		text := strings.NewReplacer(`"attemptOrder":[`, "\n     \"attemptOrder\":[\n       ", `},{"provider"`, "},\n       {\"provider\"",
@@ -72,7 +80,10 @@ func showFailure(caddy rig.Config) error {
 func sendTraffic(ctx context.Context, caddy rig.Config) {
 	for i := range 1200 {
 		combo := "smart"
-		if i%7 == 6 {
+		switch i % 7 {
+		case 3:
+			combo = "deep"
+		case 6:
 			combo = "doomed"
 		}
 		if _, _, err := ask(caddy, script.Protocols[i%len(script.Protocols)], combo); err != nil {

@@ -50,7 +50,7 @@ func (s *splicer) Beat(w *rawjson.Writer) { event(w, &s.Sequence, "keepalive").S
 
 func (s *splicer) Cut(w *rawjson.Writer) {
 	s.resumed, s.renamed = false, map[int64]rawjson.Value{}
-	if it := s.open; it != nil && (it.kind != "message" || it.textDone) {
+	if it := s.open; it != nil && (it.kind != "message" || it.textDone || it.shape == nil && it.parts != nil) {
 		s.closeItem(w)
 	}
 }

@@ -1,0 +1,116 @@
+package module_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/integration/harness"
+	"github.com/caddycombo/caddy-combo/integration/script"
+)
+
+// paced plays the events with a pause before each.
+func paced(pause time.Duration, events []string) (r script.Reply) {
+	r = script.Stream()
+	for _, event := range events {
+		r = r.Then(script.Pause(pause), script.Say(event))
+	}
+	return r
+}
+
+func TestOutputKeepsAHeldAnswerFromStallingAndFromAHedge(t *testing.T) {
+	for _, p := range script.Protocols {
+		harness.InMemory(t, "hold answer; keep_alive off; stall_timeout 10s; hedge_after 10s;"+pair, func(w *world) {
+			reply := paced(time.Second/2, p.Events(script.Said{Text: strings.Repeat("word ", 60)}))
+			w.Reply(reply, "a")
+			a := w.Ask(question{Protocol: p, Stream: true}).Went("a/m")
+			w.Equal("bytes, all at the end", []bool{a.Body == reply.Body(), a.First == a.Took}, "[true true]")
+		})
+	}
+}
+
+func TestNothingCommitsAHeldAnswer(t *testing.T) {
+	for name, start := range map[string]string{
+		"thinking": messages.Opening() + messages.Thinking(),
+		"5 MiB":    messages.Preamble() + strings.Repeat(messages.Text(strings.Repeat("x", 1<<20)), 5),
+	} {
+		harness.InMemory(t, "hold answer; stall_timeout 10s;"+pair, func(w *world) {
+			w.Reply(script.Stream(script.Say(start), script.Hang), "a")
+			a := w.Ask(question{Protocol: messages, Stream: true}).ServedBy("b").Went("a/m:upstream_stall_timeout b/m")
+			w.Equal(name, a.First, 10*time.Second)
+		})
+	}
+}
+
+func TestHoldingIsBounded(t *testing.T) {
+	megabytes := func(n int) script.Reply {
+		return script.Stream(script.Say(strings.Repeat(chat.Text(strings.Repeat("x", 1<<20)), n), chat.Ending("")))
+	}
+	harness.InMemory(t, "hold answer;"+pair, func(w *world) {
+		w.Reply(megabytes(65), "a")
+		a := w.Ask(question{Stream: true}).ServedBy("b").Went("a/m:invalid_response b/m")
+		w.Has(a.Receipt().Get("attempts.0.message").Str, "64 MiB")
+	})
+	harness.InMemory(t, "hold answer; max_buffered 3MiB; combo combo a/m", func(w *world) {
+		w.Reply(megabytes(4), "a")
+		w.Equal("Retry-After", w.Ask(question{Stream: true}).Failed(503, "buffers_full").Header.Get("Retry-After"), 1)
+		w.Reply(megabytes(2), "a")
+		for range 3 { // each gives its share back
+			w.Equal("text", len(w.Ask(question{Stream: true}).Read().Text), 2<<20)
+		}
+	})
+}
+
+const pathSchema = `{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}`
+
+var (
+	asksForJSON = map[script.Protocol]string{
+		chat:      `"response_format":{"type":"json_schema","json_schema":{"name":"x","schema":` + pathSchema + `}}`,
+		responses: `"text":{"format":{"type":"json_schema","name":"x","schema":` + pathSchema + `}}`,
+		messages:  `"output_config":{"format":{"type":"json_schema","schema":` + pathSchema + `}}`,
+	}
+	forcesRead = map[script.Protocol]string{
+		chat:      `"tools":[{"type":"function","function":{"name":"read","parameters":` + pathSchema + `}}],"tool_choice":"required"`,
+		responses: `"tools":[{"type":"function","name":"read","parameters":` + pathSchema + `}],"tool_choice":{"type":"function","name":"read"}`,
+		messages:  `"tools":[{"name":"read","input_schema":` + pathSchema + `}],"tool_choice":{"type":"any"}`,
+	}
+)
+
+func TestAnAnswerThatFailsACheckIsAFailedAttempt(t *testing.T) {
+	const good = `{"path": "a"}`
+	for _, client := range script.Protocols {
+		for _, upstream := range script.Protocols {
+			config := "max_fails 1; provider a {; protocol " + string(upstream) + "; }; combo inner a/m b/m; combo combo combo:inner {; check json; check tools; }"
+			harness.InMemory(t, config, func(w *world) {
+				for field, c := range map[string]struct {
+					good script.Said
+					bad  []script.Said
+				}{
+					asksForJSON[client]: {script.Said{Text: good}, []script.Said{{Text: "Sure!"}, {Text: `{"path": 7}`}}},
+					forcesRead[client]:  {script.Said{Arguments: good}, []script.Said{{Text: "No."}, {Arguments: "{}"}, {Arguments: `{"path": `}}},
+				} {
+					q := question{Protocol: client, Stream: true, Fields: []string{field}}
+					for _, bad := range c.bad {
+						w.Set(says(bad), "a")
+						w.Set(says(c.good), "b")
+						w.Ask(q).Went("combo:inner a/m:invalid_answer b/m")
+					}
+					w.Set(says(c.good), "a")
+					w.Ask(q).Went("combo:inner a/m")
+				}
+				w.Set(script.Healthy, "a")
+				w.Ask(question{Protocol: client}).ServedBy("a")
+				w.Ask(question{Protocol: client, Fields: []string{forcesRead[client]}}).Failed(502, "all_models_failed")
+			})
+		}
+	}
+}
+
+func TestWhatIsNotChecked(t *testing.T) {
+	harness.InMemory(t, "check json; combo combo a/m; combo piped c/m b/m {; strategy pipeline; }", func(w *world) {
+		w.Reply(script.Stream(script.Say(chat.Text(`{"pa`), script.Chunk("{}", `"length"`), script.Done)), "a")
+		w.Equal("an answer at its limit", w.Ask(question{Stream: true, Fields: []string{asksForJSON[chat]}}).Read().Ending, "length")
+		w.Reply(chat.Answer(false, `{"path":"a"}`), "b")
+		w.Ask(question{Model: "piped", Fields: []string{asksForJSON[chat]}}).Went("c/m b/m") // an earlier step
+	})
+}
