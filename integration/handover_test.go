@@ -34,22 +34,21 @@ func converse(w *world, p script.Protocol) (text string) {
 		input := openairesponses.ResponseInputParam{openairesponses.ResponseInputItemParamOfMessage("hi", "user")}
 		params := openairesponses.ResponseNewParams{Model: "combo", Input: openairesponses.ResponseNewParamsInputUnion{OfInputItemList: input}}
 		stream := openAIClient(w).Responses.NewStreaming(w.Context(), params)
-		var all openairesponses.ResponseAccumulator
-		var output []openairesponses.ResponseOutputItemUnion
+		var last openairesponses.Response
 		for stream.Next() {
-			var event openairesponses.ResponsesServerEventUnion
-			w.Must(event.UnmarshalJSON([]byte(stream.Current().RawJSON())))
-			w.Must(all.AddEvent(event))
-			output = stream.Current().Response.Output
+			if last = stream.Current().Response; stream.Current().Type == "response.output_text.delta" {
+				text += stream.Current().Delta
+			}
 		}
 		w.Must(stream.Err())
-		for _, item := range output {
+		for _, item := range last.Output {
 			input = append(input, param.Override[openairesponses.ResponseInputItemUnionParam](rawJSON(item.RawJSON())))
 		}
 		params.Input.OfInputItemList = append(input, openairesponses.ResponseInputItemParamOfMessage("go on", "user"))
 		_, err := openAIClient(w).Responses.New(w.Context(), params)
 		w.Must(err)
-		return all.Snapshot().OutputText()
+		w.Equal("the deltas", text, last.OutputText())
+		return text
 	}
 
 	params := anthropic.MessageNewParams{Model: "combo", MaxTokens: 99, Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock("hi"))}}

@@ -136,6 +136,25 @@ func TestAContinuationGoesOnlyToTheKeyThatHoldsIt(t *testing.T) {
 	})
 }
 
+func TestAContinuationOutlivesItsKeyButNotItsProvider(t *testing.T) {
+	const config = "provider p http://UPSTREAM/%s/v1 {; key %s; }; combo combo a/m p/m; combo first {; target p/m {; set store true; }; }"
+	harness.InMemory(t, fmt.Sprintf(config, "p", "old-key"), func(w *world) {
+		w.Ask(harness.Question{Protocol: script.Responses, Model: "first", Fields: []string{`"store":false`}}).ServedBy("p")
+		w.Load(fmt.Sprintf(config, "p", "new-key"))
+		w.Ask(continuing("resp_1")).ServedBy("p")
+		w.Load(fmt.Sprintf(config, "moved", "new-key"))
+		w.Ask(continuing("resp_1")).Failed(400, "capability_mismatch").Excluded("a/m:foreign_state,p/m:foreign_state")
+	})
+}
+
+func TestASecretInAProvidersURLStaysHidden(t *testing.T) {
+	t.Setenv("URL_SECRET", "a-long-secret")
+	harness.InMemory(t, "provider p http://UPSTREAM/p/{env.URL_SECRET}/v1; combo combo p/m", func(w *world) {
+		w.Set(func(h *script.Hit) script.Reply { return script.Healthy(h).With("Content-Location", h.URI) }, "p")
+		w.Lacks(fmt.Sprint(w.Ask(harness.Question{}).ServedBy("p").Header), "a-long-secret")
+	})
+}
+
 func TestKeyFilesAreReadAgain(t *testing.T) {
 	dir := t.TempDir()
 	client, provider := filepath.Join(dir, "client"), filepath.Join(dir, "provider")

@@ -84,13 +84,15 @@ func TestATargetThatIsSilentAtTheTimeoutHasFailed(t *testing.T) {
 	}
 }
 
-func TestTheTimeoutSparesATargetThatHadLittleTimeOrWasThinking(t *testing.T) {
-	harness.InMemory(t, "timeout 60s; combo combo a/m b/m; combo thinker c/m", func(w *world) {
+func TestTheTimeoutSparesATargetThatHadLittleTimeOrWasAnswering(t *testing.T) {
+	harness.InMemory(t, "timeout 60s; combo combo a/m b/m; combo thinker c/m; combo held d/m {; hold answer; }", func(w *world) {
 		w.Reply(script.Down.After(31*time.Second), "a")
 		w.Reply(script.Hung, "b")
 		w.Reply(script.Stream(script.Say(script.Messages.Opening(), script.Messages.Thinking()), script.Hang), "c")
 		w.Ask(harness.Question{}).Went("a/m:upstream_error b/m:cancelled")
-		w.Ask(harness.Question{Model: "thinker", Protocol: script.Messages, Stream: true}).Went("c/m:cancelled")
+		w.Ask(harness.Question{Model: "thinker", Protocol: script.Messages, Stream: true}).Went("c/m:upstream_stall_timeout")
+		w.Set(script.Endless, "d")
+		w.Ask(harness.Question{Model: "held", Stream: true}).Went("d/m:cancelled")
 		w.Equal("b's success rate", w.Handler.Snapshot()[0].Targets[1].SuccessRate, nil)
 	})
 }

@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -68,7 +69,7 @@ func (s *Site) buildProvider(m *memory, loaded *provider) *builtProvider {
 	if c.AuthRaw != nil {
 		id = id.Sub("auth", string(c.AuthRaw))
 	}
-	p.engine.Origin = origin.String()[:16]
+	p.engine.Origin, p.engine.OriginID = origin.String()[:16], origin
 
 	keys := up.Keys
 	if keys == nil {
@@ -95,6 +96,7 @@ func (ms *models) named(target string) *engine.Model {
 		k.Model = recall[health.State](ms.memory, k.ID)
 		holder := engine.Holder{Provider: &p.engine, Key: i, KeyID: k.KeyID}
 		ms.holders[k.ID], ms.holders[k.KeyID] = holder, holder
+		ms.holders[p.engine.OriginID] = cmp.Or(ms.holders[p.engine.OriginID], holder)
 		if p.engine.Upstream.URL != nil { // another node's next is another app
 			ms.shared[k.ID], ms.shared[k.KeyID] = k.Model, k.Key
 		}

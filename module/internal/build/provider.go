@@ -109,12 +109,18 @@ func (s *secrets) addHeader(provider string, header http.Header) (map[string][]*
 
 func (s *secrets) addURL(provider, text string) (*secret, error) {
 	return s.add(provider, text, func() (value string, hidden []string, err error) {
-		if value, err = expand(text, asIs); err != nil {
+		var parts []string
+		if value, err = expand(text, func(part string) string { parts = append(parts, part); return part }); err != nil {
 			return "", nil, err
 		}
 		u, err := config.ParseBaseURL(value)
 		if err != nil {
 			return "", nil, err
+		}
+		for _, part := range parts { // but a host is no secret, and errors name it
+			if !strings.Contains(u.Host, part) && !strings.Contains(part, u.Host) {
+				hidden = append(hidden, part)
+			}
 		}
 		for name, values := range u.Query() {
 			if upstream.NamesCredential(name) {

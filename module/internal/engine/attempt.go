@@ -28,6 +28,7 @@ type attempt struct {
 	began    time.Time
 	reply    *preflight.Reply
 	echo     string // the end of the client's text, which the reply repeats
+	stored   bool   // the provider may keep its response
 	inFlight bool
 	ended    bool
 
@@ -95,12 +96,11 @@ func (a *attempt) enter(c *candidate) (ok bool) {
 
 func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure {
 	job, p, provider := &a.exec.job, c.prepared, a.model.Provider
-	silent := true
 	var hold *slot.Share
 	if c.call.holdAnswer {
 		hold = &slot.Share{Of: job.Held.Of, Max: job.Held.Max}
 	}
-	a.echo = c.echo
+	a.echo, a.stored = c.echo, p.Body.Get("store") != "false" && (p.Exchange == nil || c.call.request.Stored())
 	a.reply = preflight.Run(ctx, preflight.Spec{
 		Request:      c.call.request,
 		Upstream:     p.Protocol,
@@ -111,10 +111,7 @@ func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure 
 		Timeout:      job.Combo.Timeout,
 		HideUsage:    p.HideUsage,
 		Hold:         hold,
-		Working: func(working bool) {
-			silent = false
-			c.call.hedge.setWorking(working)
-		},
+		Working:      c.call.hedge.setWorking,
 	}, func(ctx context.Context) (*http.Response, error) {
 		return provider.Upstream.Send(ctx, job.Inbound, upstream.Attempt{
 			Model: a.model.ID, Key: a.key, Protocol: p.Protocol, Path: p.Path, Body: p.Body,
@@ -138,7 +135,7 @@ func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure 
 		f.Excused = true
 	}
 	sent := &failure.Request{Body: p.Body, Header: job.Inbound.Request.Header, Query: job.Inbound.Request.URL.RawQuery}
-	if f = f.Given(sent); silent {
+	if f = f.Given(sent); a.reply.OutputTokens() == 0 {
 		f = blameSilence(ctx, f, time.Since(a.began))
 	}
 	a.entry.Message = f.Account(job.Inbound.Redactor(), sent)

@@ -38,7 +38,8 @@ type Engine struct {
 	// Cuts remembers, on this node alone, the one that cut a session's last stream.
 	Cuts health.Pins
 
-	// Holders has every provider's keys, by their ids and those of their declared models.
+	// Holders has every provider's keys, by their ids and those of their declared
+	// models, and its first by its OriginID.
 	Holders map[health.ID]Holder
 
 	// Announce, if set, is told when a model becomes unavailable, and with a

@@ -26,8 +26,10 @@ type Provider struct {
 	Protocols    []protocol.Protocol
 	AcceptFinish []string
 
-	// Origin identifies it in the reasoning that clients hold.
-	Origin string
+	// These identify it whatever its keys: in the reasoning that clients hold, and
+	// in what is remembered of responses.
+	Origin   string
+	OriginID health.ID
 
 	// Limits has one for each key, and one if there is no key.
 	Limits []slot.Limit

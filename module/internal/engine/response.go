@@ -16,7 +16,7 @@ type Response struct {
 	// Own is whether the client got it, and Foreign whether only others did.
 	Own, Foreign bool
 
-	// Holder is zero unless it is one of this engine's.
+	// Holder has no provider unless it is one of this engine's.
 	Holder Holder
 
 	// Alias is the id by which its provider knows it, if that is another.
@@ -47,9 +47,15 @@ func (e *Engine) FindResponse(ctx context.Context, owner health.ID, id string) (
 		pin = get(key.Sub(owner.String()))
 		found.Foreign = pin.Set == 0
 	}
-	found.Own, found.Holder = pin.Owner == owner && owner != health.ID{}, e.Holders[cmp.Or(pin.Key, pin.Target)]
+	found.Own, found.Holder = pin.Owner == owner && owner != health.ID{}, e.holderOf(pin)
 	found.Alias, found.servedBy, found.lookUpTime = pin.Alias, pin.Target, time.Since(began)
 	return found
+}
+
+// holderOf returns the key that got a response or, if that has been replaced, the
+// same provider's. With neither, it returns one that no target has.
+func (e *Engine) holderOf(pin health.Pin) Holder {
+	return cmp.Or(e.Holders[pin.Key], e.Holders[pin.Target], e.Holders[pin.Origin], Holder{KeyID: pin.Key})
 }
 
 func ownedByOther(pin health.Pin, owner health.ID) bool {
@@ -59,7 +65,7 @@ func ownedByOther(pin health.Pin, owner health.ID) bool {
 // rememberResponse notes who holds and who owns a response that can be continued.
 func (x *execution) rememberResponse(a *attempt) {
 	id, owner, responses := a.reply.ID(), x.job.Owner, x.engine.Responses
-	if id == "" || !x.job.Request.Stored() {
+	if id == "" || !a.stored {
 		return
 	}
 	remember := func(shown, alias string) {
@@ -67,7 +73,9 @@ func (x *execution) rememberResponse(a *attempt) {
 		if ownedByOther(responses.Local(key), owner) { // some servers repeat their ids
 			key = key.Sub(owner.String())
 		}
-		responses.Put(key, health.Pin{Target: a.target().ID, Key: a.target().KeyID, Owner: owner, Alias: alias}, responseTime)
+		responses.Put(key, health.Pin{
+			Target: a.target().ID, Key: a.target().KeyID, Origin: a.model.Provider.OriginID, Owner: owner, Alias: alias,
+		}, responseTime)
 	}
 	if remember(id, ""); x.job.Stream != nil {
 		for _, shown := range x.job.Stream.Aliases(id) {

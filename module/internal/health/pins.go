@@ -16,10 +16,11 @@ type Pin struct {
 	// an older copy on another node.
 	Target ID `json:"seat"`
 
-	// Of a response, Key is the target's key and Owner the client that got it. If
-	// that is zero, any may use it.
-	Key   ID `json:"key,omitzero"`
-	Owner ID `json:"owner,omitzero"`
+	// Of a response, Key and Origin are the target's key and provider, and Owner
+	// the client that got it. If that is zero, any may use it.
+	Origin ID `json:"origin,omitzero"`
+	Key    ID `json:"key,omitzero"`
+	Owner  ID `json:"owner,omitzero"`
 
 	// Alias is the id by which the provider knows a response, if that is another.
 	Alias string `json:"alias,omitempty"`
