@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/status"
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
@@ -31,12 +35,60 @@ func (s *Site) Checks() (checks []status.Check) {
 	return checks
 }
 
-func (s *Site) check(ctx context.Context, model *engine.Model, key int, timeout time.Duration) (attempt *receipt.Attempt, err error) {
+// These go by a model's id, which often says that it does not chat.
+var (
+	mediaModel  = regexp.MustCompile(`(?i)tts|whisper|transcribe|speech|kokoro|dall-e|image|flux|diffusion`)
+	modelsByUse = map[string]*regexp.Regexp{
+		"/embeddings":  regexp.MustCompile(`(?i)embed`),
+		"/rerank":      regexp.MustCompile(`(?i)rerank`),
+		"/moderations": regexp.MustCompile(`(?i)moderation`),
+	}
+)
+
+// check asks a model to chat, and if it will not, for whatever else it may do.
+func (s *Site) check(ctx context.Context, model *engine.Model, key int, timeout time.Duration) (*receipt.Attempt, error) {
 	if model.Match != nil {
 		return nil, errors.New("a pattern names no model to ask")
 	}
-	g := s.Gateway()
-	try := func(in *upstream.Inbound) { attempt = g.Engine.Check(in, model, key, timeout) }
+	others := protocols.OtherProbes()
+	for _, probe := range others {
+		if named := modelsByUse[probe.Operation.Path]; named != nil && named.MatchString(model.ID) {
+			if attempt, err := s.probe(ctx, model, key, probe, timeout); attempt != nil || err != nil {
+				return attempt, err
+			}
+		}
+	}
+
+	chat, err := s.probe(ctx, model, key, protocols.Probe(), timeout)
+	if err != nil || !mayNotChat(chat) {
+		return chat, err
+	}
+	if mediaModel.MatchString(model.ID) {
+		return nil, errors.New("it does not chat, and no request for images or audio is tiny")
+	}
+	for _, probe := range others {
+		if attempt, _ := s.probe(ctx, model, key, probe, timeout); attempt != nil && attempt.Status/100 == 2 {
+			return attempt, nil
+		}
+	}
+	return chat, nil
+}
+
+// mayNotChat reports whether a failure could be for the kind of model. OpenAI says
+// so with a 403 or a 404, and llama.cpp with a 500 that speaks of logits.
+func mayNotChat(a *receipt.Attempt) bool {
+	switch a.Status {
+	case http.StatusForbidden, http.StatusNotImplemented:
+		return true
+	case http.StatusInternalServerError:
+		return strings.Contains(a.Message, "logits")
+	}
+	return a.Reason == failure.RequestRejected || a.Reason == failure.ModelUnavailable
+}
+
+func (s *Site) probe(ctx context.Context, model *engine.Model, key int, probe *protocol.Request, timeout time.Duration) (attempt *receipt.Attempt, err error) {
+	g, reached := s.Gateway(), false
+	try := func(in *upstream.Inbound) { attempt, reached = g.Engine.Check(in, model, key, probe, timeout), true }
 	r := httptest.NewRequestWithContext(ctx, http.MethodPost, g.Routes.Base+"/chat/completions", http.NoBody)
 	if model.Provider.Upstream.URL != nil {
 		try(&upstream.Inbound{Request: r, Redact: g.Redact})
@@ -49,7 +101,7 @@ func (s *Site) check(ctx context.Context, model *engine.Model, key int, timeout 
 	}
 	w := httptest.NewRecorder()
 	s.place.server.ServeHTTP(w, r.WithContext(g.Intercept(ctx, try)))
-	if attempt == nil {
+	if !reached {
 		return nil, fmt.Errorf("the site answered %d before the request reached combos", w.Code)
 	}
 	return attempt, nil

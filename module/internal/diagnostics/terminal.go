@@ -73,7 +73,10 @@ const (
 	unknownWait = 5 * time.Second
 )
 
-var incapable = []receipt.Why{receipt.ContextWindow, receipt.Vision, receipt.Tools, receipt.Untranslatable, receipt.ForeignState, receipt.Unpriced}
+var incapable = []receipt.Why{
+	receipt.ContextWindow, receipt.Vision, receipt.Tools, receipt.Untranslatable, receipt.ForeignState, receipt.Unpriced,
+	receipt.DifferentModel,
+}
 
 // judge returns the first verdict that fits.
 func (f Facts) judge() verdict {

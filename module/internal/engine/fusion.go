@@ -19,6 +19,9 @@ const judgePreface = "Other models were asked the same thing, and their answers 
 	"without mentioning them."
 
 func (f Fusion) run(ctx context.Context, c *Combo, call call) *Answer {
+	if c.refuseRelayed(call) {
+		return nil
+	}
 	if !call.request.Operation.Generates {
 		return c.loop(ctx, call, c.Members)
 	}

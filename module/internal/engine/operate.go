@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/health"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
@@ -32,8 +33,9 @@ func (e *Engine) Clear(m *Model) {
 }
 
 // Check makes one tiny attempt with one of a model's keys, in the provider's
-// first protocol. What is remembered plays no part.
-func (e *Engine) Check(in *upstream.Inbound, m *Model, key int, timeout time.Duration) *receipt.Attempt {
+// first protocol. What is remembered plays no part. It is nil if the provider
+// cannot be asked the probe.
+func (e *Engine) Check(in *upstream.Inbound, m *Model, key int, probe *protocol.Request, timeout time.Duration) *receipt.Attempt {
 	provider, wire := *m.Provider, *m.Provider.Upstream
 	provider.Upstream, provider.Limits, provider.Models = &wire, []slot.Limit{{Counter: new(slot.Counter)}}, nil
 	if wire.Keys != nil {
@@ -42,16 +44,21 @@ func (e *Engine) Check(in *upstream.Inbound, m *Model, key int, timeout time.Dur
 	if provider.Protocols == nil {
 		provider.Protocols = protocols.All
 	}
-	provider.Protocols = provider.Protocols[:1]
+	if !probe.Operation.Relayed {
+		provider.Protocols = provider.Protocols[:1]
+	}
 	alone := &Model{Provider: &provider, ID: m.ID, Meter: new(health.Meter),
 		Keys: []health.KeyModel{{Key: new(health.State), Model: new(health.State)}}}
 	combo := &Combo{Runner: Failover{strategy.Priority{}}, MaxAttempts: 1, Timeout: timeout, StallTimeout: timeout,
 		Members: []*Member{{Target: alone, Memory: new(MemberMemory)}}}
 
-	probe, r := protocols.Probe(), &receipt.Receipt{Start: time.Now()}
+	r := &receipt.Receipt{Start: time.Now()}
 	probe.Protocol.Declare(in.Request.Header) // as a client would
 	if answer, _ := e.Run(in.Request.Context(), Job{Combo: combo, Request: probe, Inbound: in, Receipt: r}); answer != nil {
 		answer.Close()
+	}
+	if len(r.Excluded) > 0 && probe.Operation.Relayed {
+		return nil
 	}
 	if len(r.Attempts) == 0 { // the time was up before it began
 		return &receipt.Attempt{Status: http.StatusGatewayTimeout}

@@ -12,6 +12,9 @@ import (
 type Pipeline struct{}
 
 func (Pipeline) run(ctx context.Context, c *Combo, call call) *Answer {
+	if c.refuseRelayed(call) {
+		return nil
+	}
 	if !call.request.Operation.Generates { // only the first step is shown the conversation
 		return c.loop(ctx, call, c.Members[:1])
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/translate"
+	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
 
 // prepare gives the candidate the model's request. If the model cannot take the
@@ -15,7 +16,7 @@ func (m *Model) prepare(c *candidate) bool {
 		return false
 	}
 	target := translate.Target{
-		Protocols: m.Provider.Protocols, Vendor: m.Provider.Vendor, Origin: m.Provider.Origin,
+		Protocols: m.protocols(), Vendor: m.Provider.Vendor, Origin: m.Provider.Origin,
 		Model: m.ID, MaxOutputTokens: m.Traits.Facts.MaxOutputTokens, ReasoningBuffer: m.Traits.ReasoningBuffer,
 		AskUsage: m.Traits.Price != nil || x.job.Ticket.Metered(),
 	}
@@ -23,9 +24,12 @@ func (m *Model) prepare(c *candidate) bool {
 		target.Edits = append(target.Edits, member.Edits...)
 	}
 	var err error
-	if c.prefix = x.prefix.Text; c.prefix == "" || c.call.forText {
+	switch c.prefix = x.prefix.Text; {
+	case x.operation.Relayed:
+		c.prepared, err = translate.Relay(c.call.request, target)
+	case c.prefix == "" || c.call.forText:
 		c.prepared, err = translate.Prepare(c.call.request, target)
-	} else {
+	default:
 		c.prepared, c.echo, err = translate.Continue(c.call.request, target, m.Provider.Upstream.BasePath(), x.prefix)
 	}
 	if err == translate.ErrNoPrefill {
@@ -34,6 +38,8 @@ func (m *Model) prepare(c *candidate) bool {
 		e := m.exclusion(receipt.Untranslatable)
 		e.Message = failure.Clamp(err.Error(), failure.MaxMessage)
 		x.exclude(e)
+	} else if m.Provider.isVertex() {
+		c.prepared.Path = upstream.VertexPath(c.prepared.Path, m.ID, c.call.request.Stream)
 	}
 	return err == nil
 }
@@ -43,6 +49,8 @@ func (m *Model) cannotTake(c call) receipt.Why {
 	switch holder, bound := c.holder(); {
 	case bound && !m.hasKey(holder):
 		return receipt.ForeignState
+	case r.Operation.OneModel && !m.sameAs(c.exec.job.Combo.firstModel()):
+		return receipt.DifferentModel
 	case m.unpriced(c):
 		return receipt.Unpriced
 	case traits.LacksVision && r.HasImages():

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/caddycombo/caddy-combo/module/internal/content"
+	"github.com/caddycombo/caddy-combo/module/internal/form"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
 )
@@ -28,7 +29,8 @@ type body struct {
 	raw       []byte // as it came
 	plain     []byte // decompressed, which json refers to
 	json      protocol.Body
-	malformed error // why there is no json
+	form      *form.Form // if it is one; json is then its fields
+	malformed error      // why there is no json
 }
 
 func (x *exchange) readBody(op *protocol.Operation) (b body, refused *refusal) {
@@ -48,8 +50,16 @@ func (x *exchange) readBody(op *protocol.Operation) (b body, refused *refusal) {
 			return body{raw: b.raw, malformed: fmt.Errorf("it is not valid %s", coding)}, nil
 		}
 	}
-	b.json, b.malformed = op.Read(b.plain)
+	if !x.isForm(op) {
+		b.json, b.malformed = op.Read(b.plain)
+	} else if b.form, b.malformed = form.Parse(x.inbound.Request.Header.Get("Content-Type"), b.plain); b.malformed == nil {
+		b.json = op.ReadFields(b.form.Fields)
+	}
 	return b, nil
+}
+
+func (x *exchange) isForm(op *protocol.Operation) bool {
+	return op.Uploads && form.Is(x.inbound.Request.Header.Get("Content-Type"))
 }
 
 func (x *exchange) receive() ([]byte, error) {

@@ -22,10 +22,10 @@ import (
 // serveCombo answers a request for a combo and writes its receipt. It lets go of
 // the request, and the buffer that holds it, once no other attempt can be made.
 func (x *exchange) serveCombo(job engine.Job, buffer []byte) {
-	op := job.Request.Operation
+	op, returns := job.Request.Operation, job.Request.Returns()
 	r := x.beginReceipt(op, job.Combo.ID)
 	defer x.endReceipt(r)
-	r.Stream, r.PoolSize = job.Request.Stream, len(job.Combo.Members)
+	r.Stream, r.PoolSize = returns == protocol.Events, len(job.Combo.Members)
 
 	ticket, limit := x.admit(job)
 	if limit != nil {
@@ -37,6 +37,7 @@ func (x *exchange) serveCombo(job engine.Job, buffer []byte) {
 
 	job.Inbound, job.Receipt, job.Ticket, job.Key, job.Owner = &x.inbound, r, ticket, x.client.Key, x.client.ID
 	letGo := func() {
+		x.inbound.Form = nil
 		if x.buffered.Release(); x.inbound.Sent() {
 			content.Recycle(buffer)
 		}
@@ -56,9 +57,11 @@ func (x *exchange) serveCombo(job engine.Job, buffer []byte) {
 	}
 	defer answer.Close()
 	if !x.opened() {
-		x.out.writeHeader(answer)
+		x.out.writeHeader(answer, returns)
 	}
-	answer.Relay(&x.out)
+	if answer.Relay(&x.out); returns == protocol.Binary && r.TerminalReason != "" {
+		panic(http.ErrAbortHandler) // audio has no way to say that it was cut
+	}
 }
 
 // opened reports whether the response has begun ahead of any answer.

@@ -50,7 +50,11 @@ func (x *exchange) serveOperation(op *protocol.Operation) error {
 	}
 	if body.malformed != nil {
 		return x.passOn(body.raw, func() refusal {
-			return refusal{http.StatusBadRequest, "invalid_json", "The request body cannot be read: " + body.malformed.Error()}
+			code := "invalid_json"
+			if x.isForm(op) {
+				code = "invalid_form"
+			}
+			return refusal{http.StatusBadRequest, code, "The request body cannot be read: " + body.malformed.Error()}
 		})
 	}
 
@@ -78,7 +82,8 @@ func (x *exchange) serveOperation(op *protocol.Operation) error {
 		if continued.Alias != "" {
 			request = request.Continuing(continued.Alias)
 		}
-		x.serveCombo(engine.Job{Combo: combo, Request: request, Continued: continued}, body.plain)
+		x.inbound.Form = body.form
+		x.serveCombo(engine.Job{Combo: g.trials.At(op, combo), Request: request, Continued: continued}, body.plain)
 	}
 	return nil
 }

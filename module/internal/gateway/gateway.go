@@ -21,12 +21,13 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
 
-// A Gateway serves one directive. It does not change once it serves.
+// A Gateway serves one directive. Its config does not change once it serves.
 type Gateway struct {
 	Routes route.Table
 	Access Access
 	Bodies Bodies
 	Engine *engine.Engine
+	trials engine.Trials
 
 	Combos Combos
 	Redact failure.Redactor

@@ -7,11 +7,17 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
 
 const eventStream = "text/event-stream"
+
+var contentTypes = [...]string{
+	protocol.JSON: "application/json", protocol.Text: "text/plain; charset=utf-8",
+	protocol.Events: eventStream, protocol.Binary: "application/octet-stream",
+}
 
 // A clientWriter is the one place where an answer is written to the client.
 type clientWriter struct {
@@ -39,21 +45,27 @@ func (c *clientWriter) open() {
 }
 
 // writeHeader sends an answer's status and headers.
-func (c *clientWriter) writeHeader(answer *engine.Answer) {
+func (c *clientWriter) writeHeader(answer *engine.Answer, form protocol.ReplyForm) {
 	header := c.x.w.Header()
 	upstream.CopyHeaders(header, answer.Header(), c.x.inbound.Redactor())
 	diagnostics.Success(c.receipt, header)
 
-	// Servers mislabel replies, and preflight has seen what this one is.
-	contentType := "application/json"
-	if c.receipt.Stream {
-		contentType = eventStream
+	switch form {
+	case protocol.Events:
 		header["Cache-Control"] = []string{"no-cache, no-transform"}
-	} else {
+	case protocol.JSON, protocol.Text:
 		header["Content-Length"], c.framed = []string{strconv.Itoa(answer.Size())}, true
 	}
-	if !strings.HasPrefix(header.Get("Content-Type"), contentType) {
-		header.Set("Content-Type", contentType)
+
+	// Servers mislabel replies, and preflight has seen what this one is. Only the
+	// server knows which audio or subtitles it sent, but they are never a page.
+	label := header.Get("Content-Type")
+	keep := strings.HasPrefix(label, contentTypes[form])
+	if form == protocol.Text || form == protocol.Binary {
+		keep = label != "" && !strings.Contains(strings.ToLower(label), "html")
+	}
+	if !keep {
+		header.Set("Content-Type", contentTypes[form])
 	}
 	c.x.w.WriteHeader(answer.Status())
 }

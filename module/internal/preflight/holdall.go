@@ -62,7 +62,7 @@ func (r *Reply) HasBadCall() bool { return r.shown().Err == ir.ErrBadCall }
 func (r *Reply) Finished(client protocol.Protocol) *ir.Answer {
 	var answer *ir.Answer
 	switch p := r.progress; {
-	case p == nil || p.Ending.IsCut():
+	case p == nil || r.relayed || p.Ending.IsCut():
 		return nil
 	case p.Keeps():
 		answer = &p.Answer

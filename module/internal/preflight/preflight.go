@@ -65,6 +65,8 @@ type Reply struct {
 	watchdog      *watchdog
 	body, decoded io.ReadCloser
 	stream        *stream
+	binary        *binary
+	relayed       bool               // it is no turn of a conversation
 	progress      *protocol.Progress // nil until a model's reply is being read
 	hold          *slot.Share
 	accepted      []string // finish reasons
@@ -72,7 +74,7 @@ type Reply struct {
 
 // Run sends a request and reads the reply as far as its verdict.
 func Run(ctx context.Context, spec Spec, send func(context.Context) (*http.Response, error)) *Reply {
-	r := &Reply{watchdog: newWatchdog(ctx), accepted: spec.AcceptFinish, hold: spec.Hold}
+	r := &Reply{watchdog: newWatchdog(ctx), accepted: spec.AcceptFinish, hold: spec.Hold, relayed: spec.Request.Operation.Relayed}
 	held := false
 	defer func() {
 		if !held { // also when panicking
@@ -80,13 +82,18 @@ func Run(ctx context.Context, spec Spec, send func(context.Context) (*http.Respo
 		}
 	}()
 	r.Failure = r.run(spec, send)
-	held = r.Failure == nil && r.stream != nil
+	held = r.Failure == nil && spec.Request.Stream
+
+	// A prompt may call for no text, and many models that serve these do not stream.
+	if f := r.Failure; f != nil && r.relayed && (f.Reason == failure.EmptyOutput || f.Reason == failure.InvalidResponse && r.stream != nil) {
+		f.Excused = true
+	}
 	return r
 }
 
 func (r *Reply) run(spec Spec, send func(context.Context) (*http.Response, error)) *failure.Failure {
-	deadline := time.Now().Add(spec.Stall)
-	if spec.Request.Stream {
+	deadline, form := time.Now().Add(spec.Stall), spec.Request.Returns()
+	if form == protocol.Events {
 		r.watchdog.arm(spec.Stall)
 	}
 	response, err := send(r.watchdog.ctx)
@@ -110,14 +117,17 @@ func (r *Reply) run(spec Spec, send func(context.Context) (*http.Response, error
 		return failure.Classify(r.Status, r.Header, text)
 	}
 
-	if !spec.Request.Stream {
+	if form != protocol.Events {
 		r.watchdog.arm(spec.Stall)
 	}
 	body, err := r.decode()
 	switch {
 	case err != nil:
 		return r.watchdog.explain(failure.New(failure.InvalidResponse, "the reply cannot be decompressed: "+err.Error()))
-	case spec.Request.Stream:
+	case form == protocol.Binary:
+		r.binary = &binary{from: timedReader{body, r.watchdog, spec.Stall}}
+		return r.binary.hold(r.Header)
+	case form == protocol.Events:
 		r.stream = newStream(spec, r.Header, body, r.watchdog)
 		if r.progress = r.stream.progress; spec.Hold != nil {
 			return r.stream.holdAll(spec, deadline)
@@ -193,5 +203,5 @@ func (r *Reply) Close() {
 			_ = body.Close() // its verdict is already in
 		}
 	}
-	r.stream, r.decoded, r.body = nil, nil, nil
+	r.stream, r.binary, r.decoded, r.body = nil, nil, nil, nil
 }

@@ -37,6 +37,9 @@ func (r *Reply) Relay(client Client) *failure.Failure {
 	if r.stream != nil {
 		return r.stream.relay(client)
 	}
+	if r.binary != nil {
+		return r.binary.relay(client)
+	}
 	client.Ending()
 	if client.Send(r.Body, true) != nil {
 		return failure.New(failure.Cancelled, "")

@@ -36,6 +36,9 @@ func newStream(spec Spec, header http.Header, body io.Reader, w *watchdog) *stre
 		from: body, header: header, progress: protocol.NewProgress(spec.Upstream, spec.Request, header, spec.AcceptFinish),
 		hideUsage: spec.HideUsage, watchdog: w, stall: spec.Stall, outputTime: max(spec.Stall, spec.Timeout),
 	}
+	if count := spec.Request.Operation.Choices; count != nil {
+		s.progress.Choices = count(spec.Request)
+	}
 	if spec.Exchange != nil {
 		spec.Exchange.Stream(s.progress, &s.out)
 	}

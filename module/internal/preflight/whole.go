@@ -17,15 +17,19 @@ import (
 func (r *Reply) readWhole(spec Spec, from io.Reader, announced int64) *failure.Failure {
 	body, err := content.Read(timedReader{from, r.watchdog, spec.Stall}, announced, sse.MaxEvent)
 	if err != nil {
-		return r.watchdog.broken(err)
+		f := r.watchdog.broken(err)
+		if r.relayed && err == content.ErrTooLarge { // the request sets the size
+			f.Excused = true
+		}
+		return f
 	}
 	r.Body = body
-	if op := spec.Request.Operation; !op.Generates {
+	if op := spec.Request.Operation; !op.Generates && !op.Relayed || spec.Request.Returns() == protocol.Text {
 		switch {
-		case protocol.IsError(new(rawjson.ValueOf(body).Members())):
+		case rawjson.Valid(body) && protocol.IsError(new(rawjson.ValueOf(body).Members())):
 			return failure.Classify(http.StatusOK, r.Header, body)
 		case !op.Accepts(spec.Request, body):
-			return invalid("the reply is not one of " + op.Name)
+			return invalid("the reply is not what " + op.Path + " returns")
 		}
 		return nil
 	}

@@ -16,15 +16,28 @@ type Operation struct {
 
 	Protocol Protocol
 
-	// Form reads a request's body as its top-level fields.
-	Form func(body []byte) (rawjson.Object, error)
+	// Uploads is whether a request may be a multipart form, as well as JSON.
+	Uploads bool
 
-	// Accepts reports whether a reply is good, where no model writes it.
+	// Returns says what form the reply to a request takes. If nil, it is JSON.
+	Returns func(*Request) ReplyForm
+
+	// Accepts reports whether a reply is good, where the protocol cannot read it.
 	Accepts func(r *Request, reply []byte) bool
 
-	// Generates is whether a model writes the reply. Only then may a request be
-	// streamed, translated, too long for a model, or run through a pipeline or
-	// a fusion, and only then must the reply show output.
+	// Choices says how many answers a request asks for, if that is not its n.
+	Choices func(*Request) int
+
+	// Relayed is whether it holds no conversation, so that nothing but the model
+	// is changed in a request. Many providers and most models lack it.
+	Relayed bool
+
+	// OneModel is whether only the replies of one model compare with each other.
+	OneModel bool
+
+	// Generates is whether a model answers a conversation. Only then may a request
+	// be translated, too long for a model, handed over, or run through a pipeline
+	// or a fusion.
 	Generates bool
 
 	// Measured is whether its attempts count for health, strategies and metrics.
@@ -42,8 +55,32 @@ type Operation struct {
 	Keys []string
 }
 
-// JSON is the Form of a body that is a JSON object.
-func JSON(body []byte) (rawjson.Object, error) { return rawjson.Parse(rawjson.TrimBOM(body)) }
+// A ReplyForm is the way in which a reply comes.
+type ReplyForm int
+
+// The forms. Those from Events on are streamed.
+const (
+	JSON ReplyForm = iota
+	Text
+	Events
+	Binary
+)
+
+// Streamable is the Returns of an operation whose requests can say "stream".
+func Streamable(r *Request) ReplyForm {
+	if r.Body.Get("stream") == "true" {
+		return Events
+	}
+	return JSON
+}
+
+// Returns says what form the request's reply takes.
+func (r *Request) Returns() ReplyForm {
+	if r.Operation.Returns == nil {
+		return JSON
+	}
+	return r.Operation.Returns(r)
+}
 
 // A Body is a client's request before it is known to be for a combo.
 type Body struct {
@@ -57,9 +94,14 @@ type Body struct {
 	object    rawjson.Object
 }
 
-// Read checks a request's body, to which the result refers.
+// Read checks a request's JSON, to which the result refers.
 func (op *Operation) Read(body []byte) (Body, error) {
-	object, err := op.Form(body)
+	object, err := rawjson.Parse(rawjson.TrimBOM(body))
+	return op.ReadFields(object), err
+}
+
+// ReadFields is Read for a body that has been parsed.
+func (op *Operation) ReadFields(object rawjson.Object) Body {
 	b := Body{operation: op, object: object}
 	for _, id := range object.Lookalikes(continuesKey) {
 		if id.Text() != "" {
@@ -68,12 +110,12 @@ func (op *Operation) Read(body []byte) (Body, error) {
 	}
 	models := object.Lookalikes("model")
 	if len(models) == 1 && object.Raw("model") == nil { // in another case only, so it names none
-		return b, err
+		return b
 	}
 	for _, model := range models {
 		b.Models = append(b.Models, model.Str())
 	}
-	return b, err
+	return b
 }
 
 // Request returns the request for a combo, or why upstreams could differ on
@@ -89,7 +131,9 @@ func (b Body) Request() (*Request, *Error) {
 	case stream != "" && stream != "true" && stream != "false":
 		return nil, &Error{Code: "invalid_type", Message: `The request's "stream" must be true or false`}
 	}
-	return newRequest(b.operation, b.object), nil
+	r := newRequest(b.operation, b.object)
+	r.Stream = r.Returns() >= Events
+	return r, nil
 }
 
 // MustRequest returns the request with a body that is known to be good.

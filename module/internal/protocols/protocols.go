@@ -8,6 +8,7 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/chat"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/messages"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/relayed"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/responses"
 )
 
@@ -16,11 +17,30 @@ var All = []protocol.Protocol{chat.Protocol, responses.Protocol, messages.Protoc
 
 // Operations lists the endpoints at which a combo is served.
 var Operations = []*protocol.Operation{
-	{Name: "chat", Path: "/chat/completions", Protocol: chat.Protocol, Form: protocol.JSON, Generates: true, Measured: true, ByToken: true},
-	{Name: "chat", Path: "/responses", Protocol: responses.Protocol, Form: protocol.JSON, Generates: true, Measured: true, ByToken: true},
-	{Name: "chat", Path: "/messages", Protocol: messages.Protocol, Form: protocol.JSON, Generates: true, Measured: true, ByToken: true},
-	{Name: "count_tokens", Path: "/messages/count_tokens", Protocol: messages.Protocol, Form: protocol.JSON,
+	{Name: "chat", Path: "/chat/completions", Protocol: chat.Protocol, Returns: protocol.Streamable, Generates: true, Measured: true, ByToken: true},
+	{Name: "chat", Path: "/responses", Protocol: responses.Protocol, Returns: protocol.Streamable, Generates: true, Measured: true, ByToken: true},
+	{Name: "chat", Path: "/messages", Protocol: messages.Protocol, Returns: protocol.Streamable, Generates: true, Measured: true, ByToken: true},
+	{Name: "count_tokens", Path: "/messages/count_tokens", Protocol: messages.Protocol,
 		Accepts: messages.IsCount, Optional: true, Keys: messages.CountedKeys},
+
+	{Name: "text_completion", Path: "/completions", Protocol: relayed.Completions, Returns: protocol.Streamable,
+		Choices: relayed.CountCompletions, Relayed: true, Measured: true, ByToken: true, Inputs: []string{"prompt", "suffix"}},
+	{Name: "embeddings", Path: "/embeddings", Protocol: relayed.Embeddings, OneModel: true,
+		Relayed: true, Measured: true, ByToken: true, Inputs: []string{"input", "messages"}},
+	{Name: "rerank", Path: "/rerank", Protocol: relayed.Rerank,
+		Relayed: true, Measured: true, ByToken: true, Inputs: []string{"query", "documents", "texts"}},
+	{Name: "moderation", Path: "/moderations", Protocol: relayed.Moderations,
+		Relayed: true, Measured: true, ByToken: true, Inputs: []string{"input"}},
+	{Name: "image_generation", Path: "/images/generations", Protocol: relayed.Images, Returns: protocol.Streamable,
+		Relayed: true, Measured: true},
+	{Name: "image_edit", Path: "/images/edits", Protocol: relayed.Images, Uploads: true, Returns: protocol.Streamable,
+		Relayed: true, Measured: true},
+	{Name: "speech", Path: "/audio/speech", Protocol: relayed.Speech, Returns: relayed.SpeechForm,
+		Relayed: true, Measured: true},
+	{Name: "transcription", Path: "/audio/transcriptions", Protocol: relayed.Transcripts, Uploads: true,
+		Returns: relayed.TranscriptForm, Accepts: relayed.IsTranscript, Relayed: true, Measured: true},
+	{Name: "translation", Path: "/audio/translations", Protocol: relayed.Transcripts, Uploads: true,
+		Returns: relayed.TranscriptForm, Accepts: relayed.IsTranscript, Relayed: true, Measured: true},
 }
 
 // Named returns the protocol of that name, or nil.
@@ -35,7 +55,11 @@ func Named(name string) protocol.Protocol {
 
 // NewRequest returns a request for an answer, whose body is known to be good.
 func NewRequest(p protocol.Protocol, body string) *protocol.Request {
-	i := slices.IndexFunc(Operations, func(op *protocol.Operation) bool { return op.Path == p.Layout().Path })
+	return requestAt(p.Layout().Path, body)
+}
+
+func requestAt(path, body string) *protocol.Request {
+	i := slices.IndexFunc(Operations, func(op *protocol.Operation) bool { return op.Path == path })
 	return protocol.MustRequest(Operations[i], body)
 }
 
@@ -52,4 +76,15 @@ func Likely(header http.Header) protocol.Protocol {
 // wants. OpenAI refuses a limit below 16.
 func Probe() *protocol.Request {
 	return NewRequest(messages.Protocol, `{"max_tokens":16,"messages":[{"role":"user","content":"Say OK."}]}`)
+}
+
+// OtherProbes returns the smallest requests for models that do not chat. There is
+// none for images or audio, where no request is small.
+func OtherProbes() []*protocol.Request {
+	return []*protocol.Request{
+		requestAt("/embeddings", `{"input":"OK"}`),
+		requestAt("/rerank", `{"query":"OK","documents":["OK"]}`),
+		requestAt("/moderations", `{"input":"OK"}`),
+		requestAt("/completions", `{"prompt":"One, two,","max_tokens":1}`),
+	}
 }

@@ -122,6 +122,7 @@ const (
 	NoPrefill      Why = "no_prefill"
 	Unpriced       Why = "unpriced"
 	ForeignState   Why = "foreign_state"
+	DifferentModel Why = "different_model"
 )
 
 // An Exclusion is a target, or a whole provider, that was passed over.

@@ -5,10 +5,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
-
-	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
 var errBodyGone = errors.New("the request body is no longer held")
@@ -19,22 +18,34 @@ func (in *Inbound) attachBody(r *http.Request, a Attempt) (detach func()) {
 	if r.Body, r.ContentLength = http.NoBody, 0; a.Method != "" {
 		return func() {}
 	}
-	body, sent := a.Body, a.Sent
-	var held atomic.Pointer[rawjson.Object]
-	held.Store(&body)
+	pieces, sent := in.pieces(a), a.Sent
+	for _, piece := range pieces {
+		r.ContentLength += int64(len(piece))
+	}
+	var held atomic.Pointer[[][]byte]
+	held.Store(&pieces)
 
 	// The transport starts over if the connection it picked has just closed.
 	r.GetBody = func() (io.ReadCloser, error) {
 		in.readers.Add(1) // first, so that Sent cannot miss a reader in the making
 		if body := held.Load(); body != nil {
-			return &bodyReader{pieces: body.Pieces(), readers: &in.readers, sent: sent}, nil
+			return &bodyReader{pieces: slices.Clone(*body), readers: &in.readers, sent: sent}, nil
 		}
 		in.readers.Add(-1)
 		return nil, errBodyGone
 	}
 	r.Body, _ = r.GetBody()
-	r.ContentLength = int64(body.Len())
 	return func() { held.Store(nil) }
+}
+
+func (in *Inbound) pieces(a Attempt) [][]byte {
+	switch {
+	case in.Form != nil:
+		return in.Form.Pieces(a.Body)
+	case a.isRawPredict():
+		return rawPredictBody(a, in.Request.Header).Pieces()
+	}
+	return a.Body.Pieces()
 }
 
 // Sent reports, once no attempt is being made, whether all have finished with

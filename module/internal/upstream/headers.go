@@ -56,9 +56,11 @@ func allowedHeaders(client http.Header) http.Header {
 
 // finishHeaders makes the headers describe the attempt rather than the
 // client's request, and adds the provider's key.
-func (p *Provider) finishHeaders(r *http.Request, a Attempt) {
+func (p *Provider) finishHeaders(r *http.Request, in *Inbound, a Attempt) {
 	header := r.Header
-	if !strings.HasPrefix(header.Get("Content-Type"), "application/json") { // curl -d says it is a form
+	if in.Form != nil {
+		header.Set("Content-Type", in.Form.ContentType)
+	} else if !strings.HasPrefix(header.Get("Content-Type"), "application/json") { // curl -d says it is a form
 		header.Set("Content-Type", "application/json")
 	}
 	if !a.Stream && header.Get("Accept") == "text/event-stream" { // a pipeline's or a panel's
@@ -69,12 +71,14 @@ func (p *Provider) finishHeaders(r *http.Request, a Attempt) {
 			delete(header, name)
 		}
 	}
-	if a.Translated {
+	if a.isRawPredict() {
+		header.Del("Anthropic-Version") // it is in the body
+	} else if a.Translated {
 		a.Protocol.Declare(header)
 	}
 	switch {
 	case len(p.Keys) == 0:
-	case p.BearerOnly:
+	case p.BearerOnly || a.isRawPredict():
 		header.Set("Authorization", "Bearer "+p.Keys[a.Key])
 	default:
 		a.Protocol.Authorize(header, p.Keys[a.Key])

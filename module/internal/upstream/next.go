@@ -35,7 +35,7 @@ func (p *Provider) sendDown(ctx context.Context, in *Inbound, a Attempt) (*http.
 	for _, name := range [...]string{"Authorization", "X-Api-Key", "Content-Encoding", "Accept-Encoding", "Expect"} {
 		delete(r.Header, name)
 	}
-	p.finishHeaders(r, a)
+	p.finishHeaders(r, in, a)
 	defer in.attachBody(r, a)()
 	r.Header.Set("Content-Length", strconv.FormatInt(r.ContentLength, 10))
 	r.TransferEncoding, r.Trailer = nil, nil

@@ -17,6 +17,7 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/auth"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/form"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
@@ -69,6 +70,9 @@ type Inbound struct {
 	Next     caddyhttp.Handler
 	BasePath string
 
+	// Form is set if the body is one. An attempt's Body is then its fields.
+	Form *form.Form
+
 	// Redact knows the config's secrets. Read it through Redactor.
 	Redact failure.Redactor
 
@@ -81,7 +85,7 @@ type Inbound struct {
 func (in *Inbound) Wait() { in.handlers.Wait() }
 
 func (in *Inbound) query(a Attempt) string {
-	if a.Translated {
+	if a.Translated || a.isRawPredict() {
 		return ""
 	}
 	return in.Request.URL.RawQuery
@@ -115,7 +119,7 @@ func (p *Provider) Send(ctx context.Context, in *Inbound, a Attempt) (*http.Resp
 	p.describe(repl, in, a)
 	ctx = context.WithValue(context.WithValue(ctx, caddyhttp.VarsCtxKey, map[string]any{}), caddy.ReplacerCtxKey, repl)
 	r := (&http.Request{Method: cmp.Or(a.Method, http.MethodPost), URL: &target, Header: allowedHeaders(in.Request.Header)}).WithContext(ctx)
-	p.finishHeaders(r, a)
+	p.finishHeaders(r, in, a)
 	defer in.attachBody(r, a)()
 	if err := p.sign(r, repl, in); err != nil {
 		_ = r.Body.Close() // as the transport would have

@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
+	"github.com/caddycombo/caddy-combo/module/internal/receipt"
+)
+
+// firstModel returns the first declared target, through any nested combos.
+func (c *Combo) firstModel() *Model {
+	if nested, ok := c.Members[0].Target.(*Combo); ok {
+		return nested.firstModel()
+	}
+	return c.Members[0].Target.(*Model)
+}
+
+// sameAs reports whether two models go by one id, less who publishes it.
+func (m *Model) sameAs(other *Model) bool {
+	ids := other.bareIDs()
+	return slices.ContainsFunc(m.bareIDs(), func(id string) bool { return slices.Contains(ids, id) })
+}
+
+func (m *Model) bareIDs() (ids []string) {
+	for _, id := range [...]string{m.ID, m.Traits.SameAs} {
+		if id != "" {
+			ids = append(ids, id[strings.LastIndexByte(id, '/')+1:])
+		}
+	}
+	return ids
+}
+
+// refuseRelayed excludes a pipeline or a fusion from an operation that holds no
+// conversation, and reports whether it has.
+func (c *Combo) refuseRelayed(call call) bool {
+	op := call.request.Operation
+	if op.Relayed {
+		call.exec.exclude(receipt.Exclusion{
+			Provider: receipt.RefProvider, Model: c.Name(), Reason: receipt.Untranslatable,
+			Message: "a " + c.Strategy + " cannot serve " + op.Path,
+		})
+	}
+	return op.Relayed
+}
+
+// isVertex reports whether paths are Vertex's below a location. A URL that goes
+// on to one of its endpoints is a provider like any other.
+func (p *Provider) isVertex() bool {
+	return p.Vendor != nil && p.Vendor.Name == "vertex" && !strings.Contains(p.Upstream.BasePath(), "/endpoints/")
+}
+
+// protocols returns those that the model speaks, or none if it is any.
+func (m *Model) protocols() []protocol.Protocol {
+	switch {
+	case !m.Provider.isVertex():
+		return m.Provider.Protocols
+	case strings.Contains(strings.ToLower(m.ID), "claude"):
+		return []protocol.Protocol{protocols.Named("messages")}
+	}
+	return []protocol.Protocol{protocols.Named("chat")}
+}

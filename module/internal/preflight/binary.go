@@ -1,0 +1,73 @@
+package preflight
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+// A binary is a reply, such as audio, that is passed on as it comes.
+type binary struct {
+	from timedReader
+	buf  []byte // read, and yet to be sent
+	err  error  // why from has no more
+}
+
+func (b *binary) fill() {
+	var n int
+	n, b.err = b.from.Read(b.buf[len(b.buf):cap(b.buf)])
+	b.buf = b.buf[:len(b.buf)+n]
+	b.from.watchdog.disarm() // a slow client is no stall
+}
+
+// hold reads up to the first byte. If that or the label suggests an error or a
+// page, it reads on until a byte shows otherwise, as raw samples may start with any.
+func (b *binary) hold(header http.Header) *failure.Failure {
+	label := strings.ToLower(header.Get("Content-Type"))
+	labelledText := strings.HasPrefix(label, "text/") || strings.Contains(label, "json")
+	for b.buf = make([]byte, 0, 32<<10); b.err == nil && len(b.buf) < cap(b.buf); {
+		seen := len(b.buf)
+		if b.fill(); len(b.buf) == 0 {
+			continue
+		}
+		mayBeText := labelledText || strings.IndexByte("{[< \t\r\n\xef", b.buf[0]) >= 0
+		if !mayBeText || slices.ContainsFunc(b.buf[seen:], isNeverText) {
+			return nil
+		}
+	}
+	switch text := bytes.TrimSpace(rawjson.TrimBOM(b.buf)); {
+	case protocol.IsError(new(rawjson.ValueOf(text).Members())):
+		return failure.Classify(http.StatusOK, header, text)
+	case b.err != nil && b.err != io.EOF:
+		return b.from.watchdog.broken(b.err)
+	case len(text) == 0:
+		return failure.New(failure.EmptyOutput, "the reply is empty")
+	}
+	return invalid("the reply is text, not audio")
+}
+
+func isNeverText(c byte) bool { return c < ' ' && c != '\t' && c != '\n' && c != '\r' || c > 0xf4 }
+
+func (b *binary) relay(client Client) *failure.Failure {
+	for {
+		if b.err == io.EOF {
+			client.Ending()
+		}
+		switch {
+		case client.Send(b.buf, b.err == io.EOF) != nil:
+			return failure.New(failure.Cancelled, "")
+		case b.err == io.EOF:
+			return nil
+		case b.err != nil:
+			return b.from.watchdog.broken(b.err)
+		}
+		b.buf = b.buf[:0]
+		b.fill()
+	}
+}

@@ -1,0 +1,113 @@
+// Package relayed is the endpoints of OpenAI's API that hold no conversation,
+// such as embeddings and speech. They are never translated, so all that differs
+// among them is what makes a reply good.
+package relayed
+
+import (
+	"cmp"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/chat"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/openai"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+// The protocols, one for each kind of reply.
+var (
+	Completions = speak(protocol.Layout{Limits: []string{"max_tokens"}, EndsInDone: true}, wholeCompletion, choicesEvent)
+	Embeddings  = speak(protocol.Layout{}, wholeEmbeddings, nil)
+	Rerank      = speak(protocol.Layout{}, wholeRanking, nil)
+	Moderations = speak(protocol.Layout{}, wholeModerations, nil)
+	Images      = speak(protocol.Layout{}, wholeImages, imageEvent)
+	Speech      = speak(protocol.Layout{}, nil, speechEvent)
+	Transcripts = speak(protocol.Layout{}, wholeTranscript, transcriptEvent)
+)
+
+type (
+	// A wholeReader returns what a reply lacks, or "" if it is good.
+	wholeReader func(d *decoder, r *protocol.Request, reply *rawjson.Members) (fault string)
+	eventReader func(d *decoder, kind string, event *rawjson.Members)
+)
+
+// A dialect has Chat's keys, errors and keep-alives.
+type dialect struct {
+	protocol.Protocol
+	layout protocol.Layout
+	whole  wholeReader
+	event  eventReader
+}
+
+func speak(layout protocol.Layout, whole wholeReader, event eventReader) protocol.Protocol {
+	return &dialect{chat.Protocol, layout, whole, event}
+}
+
+func (*dialect) Name() string               { return "openai" }
+func (d *dialect) Layout() *protocol.Layout { return &d.layout }
+
+func (d *dialect) NewDecoder(p *protocol.Progress) protocol.Decoder {
+	return &decoder{Progress: p, dialect: d}
+}
+
+type decoder struct {
+	*protocol.Progress
+	dialect *dialect
+
+	finished map[int64]bool // by index, for each choice that has begun
+	done     int            // choices or images
+}
+
+func (d *decoder) Event(kind string, event rawjson.Members) {
+	switch d.readUsage(&event); {
+	case kind == "error":
+		d.Report(event.Value)
+	case !event.Value.IsObject():
+		d.Garbled()
+	default:
+		d.dialect.event(d, kind, &event)
+	}
+}
+
+func (d *decoder) Whole(r *protocol.Request, reply rawjson.Members) {
+	d.readUsage(&reply)
+	if d.Ended = true; protocol.IsError(&reply) {
+		d.Report(reply.Value)
+	} else if fault := d.dialect.whole(d, r, &reply); fault != "" {
+		d.Reject(failure.New(failure.InvalidResponse, fault))
+	}
+}
+
+// good notes output of which no text is kept, and returns no fault.
+func (d *decoder) good() string {
+	d.Show(true)
+	return ""
+}
+
+// readUsage takes it in any spelling. Cohere's is under meta, and Voyage and Jina
+// give only a total.
+func (d *decoder) readUsage(root *rawjson.Members) {
+	report := cmp.Or(root.Get("usage"), root.Get("meta").Get("tokens"), root.Get("meta").Get("billed_units"))
+	keys := openai.UsageKeys{Input: "prompt_tokens", Output: "completion_tokens"}
+	if report.Get("input_tokens") != "" {
+		keys = openai.UsageKeys{Input: "input_tokens", Output: "output_tokens"}
+	}
+	keys.Read(d.Progress, report)
+	d.Usage.Input = cmp.Or(d.Usage.Input, max(0, report.Get("total_tokens").Count()-d.Usage.Output))
+}
+
+func length(list rawjson.Value) (n int) {
+	for range list.Items() {
+		n++
+	}
+	return n
+}
+
+func isNumber(v rawjson.Value) bool { return v != "" && (v[0] == '-' || v[0] >= '0' && v[0] <= '9') }
+
+// countInputs counts a request's texts, of which a list of tokens is one.
+func countInputs(input rawjson.Value) int {
+	if !input.IsArray() || isNumber(input.First()) {
+		return 1
+	}
+	return length(input)
+}
