@@ -116,7 +116,7 @@ func TestWhatMakesEachReplyGood(t *testing.T) {
 }
 
 func TestACutIsLoudAtEveryEndpoint(t *testing.T) {
-	harness.InMemory(t, "max_fails 99;"+sameTwice, func(w *world) {
+	harness.InMemory(t, "max_fails 99; combo combo a/m", func(w *world) {
 		for sent, q := range map[string]question{
 			`{"choices":[{"text":"hi"}]}`:                                  asking("/completions", `"stream":true`),
 			`{"choices":[{"index":0,"text":"hi","finish_reason":"stop"}]}`: asking("/completions", `"stream":true,"prompt":["x","y"]`),
