@@ -99,6 +99,11 @@ func receiptsOf(nodes []*world) (b books, seen map[string]int) {
 					seen["estimated "+a.Get("reason").Str]++
 				}
 			}
+			// In this combo only a handover follows an attempt that showed output.
+			if first := r.Get("attempts.0"); combo == "plain" && r.Get("attempts.1").Exists() &&
+				first.Get("usage_estimated").Bool() && first.Get("usage.output_tokens").Int() > 0 {
+				seen["handovers"]++
+			}
 			if seen["receipts"]++; tried {
 				b.add(client, combo, "", totals{1})
 			}
@@ -155,8 +160,8 @@ func TestSpendAddsUp(t *testing.T) {
 	for _, w := range nodes {
 		w.Eventually("the ledger to equal the receipts", func() bool { return maps.Equal(ledgerOf(w), want) })
 	}
-	for _, reason := range []string{"hedge_lost", "cancelled", "adapter_eof"} {
-		one.Equal("some usage was estimated after "+reason, seen["estimated "+reason] > 0, true)
+	for _, kind := range []string{"handovers", "estimated hedge_lost", "estimated cancelled", "estimated adapter_eof"} {
+		one.Equal("there were some "+kind, seen[kind] > 0, true)
 	}
 
 	// A limit of just what is used refuses. The least more admits, unless a
