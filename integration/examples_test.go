@@ -1,12 +1,14 @@
 package integration
 
 import (
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/caddycombo/caddy-combo/integration/harness"
 	"github.com/caddycombo/caddy-combo/integration/harness/live"
 	"github.com/caddycombo/caddy-combo/integration/rig"
 	"github.com/caddycombo/caddy-combo/integration/script"
@@ -18,6 +20,7 @@ func validate(t *testing.T, file string) {
 	for _, name := range strings.Fields("TEAM OPENAI_API ANTHROPIC_API GROQ_API DEEPSEEK_API") {
 		cmd.Env = append(cmd.Env, name+"_KEY=placeholder")
 	}
+	cmd.Env = append(cmd.Env, "AZURE_CLIENT_SECRET=placeholder")
 	if output, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(output), "not formatted") {
 		t.Errorf("%s: %v\n%s", file, err, output)
 	}
@@ -26,7 +29,7 @@ func validate(t *testing.T, file string) {
 func TestExamplesLoad(t *testing.T) {
 	w := checks(t)
 	files, _ := filepath.Glob("../examples/*.Caddyfile")
-	w.Equal("examples", len(files), 8)
+	w.Equal("examples", len(files), 11)
 	for _, file := range files {
 		validate(t, file)
 	}
@@ -50,6 +53,27 @@ func goTool(t *testing.T, args ...string) string {
 		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, output)
 	}
 	return string(output)
+}
+
+func TestABrowserCanReadEveryResponse(t *testing.T) {
+	const origin = "https://app.example.com"
+	w := live.New(t)
+	example, err := os.ReadFile("../examples/browser.Caddyfile")
+	w.Must(err)
+	_, site, _ := strings.Cut(strings.TrimSuffix(string(example), "}\n"), "localhost:8080 {")
+	w.Config.Site = strings.Replace(site, "provider openai", "provider openai "+w.Providers.URL+"/a/v1", 1)
+	process, err := rig.Start(w.Config, "TEAM_KEY="+harness.ClientKey)
+	w.Must(err)
+	t.Cleanup(func() { process.Stop() })
+
+	preflight := w.Ask(question{Method: http.MethodOptions, Header: []string{"Origin", origin, "Authorization", "",
+		"Access-Control-Request-Method", "POST", "Access-Control-Request-Headers", "authorization,x-stainless-os"}})
+	w.Equal("allowed headers", preflight.Header.Get("Access-Control-Allow-Headers"), "authorization,x-stainless-os")
+	ask := func(header ...string) *harness.Answer { return w.Ask(question{Model: "chat", Header: header}) }
+	for status, a := range map[int]*harness.Answer{204: preflight, 401: ask("Origin", origin, "Authorization", ""), 200: ask("Origin", origin)} {
+		w.Equal("status and origin", []any{a.Status, a.Header["Access-Control-Allow-Origin"]}, []any{status, []string{origin}})
+	}
+	w.Equal("another origin", ask("Origin", "https://other.test").Header.Get("Access-Control-Allow-Origin"), "")
 }
 
 func TestDemo(t *testing.T) {

@@ -233,7 +233,7 @@ func TestAFailingEndpointIsStillPassedOver(t *testing.T) {
 func TestTheOtherEndpointsAreCharged(t *testing.T) {
 	const lines = "client_key client-secret {; name endpoints; budget 100 day; };" +
 		"provider a {; vendor openai; model m {; price 1 2; max_output_tokens 5; }; }; combo combo a/m"
-	harness.InMemory(t, lines, func(w *world) {
+	withLedger(t, lines, func(w *world, _ string) {
 		for usage, want := range map[string]string{
 			`"usage":{"prompt_tokens":7}`: "7 false", `"usage":{"total_tokens":8}`: "8 false",
 			`"meta":{"tokens":{"input_tokens":9}}`: "9 false", `"meta":{"billed_units":{"search_units":1}}`: "101 true",

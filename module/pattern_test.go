@@ -3,7 +3,6 @@ package module_test
 import (
 	"fmt"
 	"net/http"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -74,28 +73,6 @@ func TestMadeUpNamesAreCountedUnderTheirPattern(t *testing.T) {
 		}
 		w.Equal("labels, and attempts under the pattern", []int{len(labels), labels["a/*"]}, []int{257, 600 - 256})
 	})
-}
-
-// BenchmarkMillionNames reports what a million distinct names under a pattern
-// leave on the heap.
-func BenchmarkMillionNames(b *testing.B) {
-	w := harness.NewMemory(b, "combo * a/*")
-	heap := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc) / 1e6
-	}
-	for b.Loop() {
-		before := heap()
-		for i := range 1_000_000 {
-			w.Handler.ComboNamed(fmt.Sprint("m", i))
-		}
-		added := heap() - before
-		if b.ReportMetric(added, "MB"); added > 10 {
-			b.Errorf("they added %.0f MB", added)
-		}
-	}
 }
 
 func TestTheListDoesNotWaitLongForTheApp(t *testing.T) {

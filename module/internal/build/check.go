@@ -60,11 +60,13 @@ func (s *Site) check(ctx context.Context, model *engine.Model, key int, timeout 
 	}
 
 	chat, err := s.probe(ctx, model, key, protocols.Probe(), timeout)
-	if err != nil || !mayNotChat(chat) {
-		return chat, err
-	}
-	if mediaModel.MatchString(model.ID) {
+	switch {
+	case err != nil:
+		return nil, err
+	case mediaModel.MatchString(model.ID) && (mayNotChat(chat) || chat.Reason == failure.ModelUnavailable):
 		return nil, errors.New("it does not chat, and no request for images or audio is tiny")
+	case !mayNotChat(chat):
+		return chat, nil
 	}
 	for _, probe := range others {
 		if attempt, _ := s.probe(ctx, model, key, probe, timeout); attempt != nil && attempt.Status/100 == 2 {
@@ -83,7 +85,11 @@ func mayNotChat(a *receipt.Attempt) bool {
 	case http.StatusInternalServerError:
 		return strings.Contains(a.Message, "logits")
 	}
-	return a.Reason == failure.RequestRejected || a.Reason == failure.ModelUnavailable
+	if a.Reason == failure.ModelUnavailable { // it is the path that is missing, or the model is not for it
+		said := strings.ToLower(a.Message)
+		return !strings.Contains(said, "model") || strings.Contains(said, "chat") || strings.Contains(said, "support")
+	}
+	return a.Reason == failure.RequestRejected
 }
 
 func (s *Site) probe(ctx context.Context, model *engine.Model, key int, probe *protocol.Request, timeout time.Duration) (attempt *receipt.Attempt, err error) {
