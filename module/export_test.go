@@ -28,7 +28,7 @@ func (h *Handler) UseTransport(rt http.RoundTripper) {
 	}
 }
 
-func (h *Handler) Receipts() []*receipt.Receipt { return h.site.Receipts() }
+func (h *Handler) Receipts() []*receipt.Receipt { return h.site.Receipts().Recent() }
 
 func (h *Handler) Snapshot() []status.Combo { return h.site.Combos() }
 

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 
@@ -57,23 +59,31 @@ func listCombos(_ *http.Request, sites []status.Site) (any, error) {
 	return status.Report{Combos: status.Combos(sites)}, nil
 }
 
-func recentReceipts(sites []status.Site) []*receipt.Receipt {
-	recent := []*receipt.Receipt{}
+func entries(sites []status.Site) []receipt.Entry {
+	var stores []*receipt.Store
 	for _, site := range sites {
-		recent = append(recent, site.Receipts()...)
+		stores = append(stores, site.Receipts())
 	}
-	return recent
+	return receipt.Entries(time.Now(), stores...)
 }
 
-func listReceipts(_ *http.Request, sites []status.Site) (any, error) {
-	recent := recentReceipts(sites)
-	slices.SortStableFunc(recent, func(a, b *receipt.Receipt) int { return b.Start.Compare(a.Start) })
-	return recent, nil
+// listReceipts has running requests only if asked, since they have no receipt yet.
+func listReceipts(r *http.Request, sites []status.Site) (any, error) {
+	all := entries(sites)
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	filter, bad := parseFilter(query, all, status.Combos(sites))
+	if err := cmp.Or(err, bad); err != nil {
+		return nil, caddy.APIError{HTTPStatus: http.StatusBadRequest, Err: err}
+	}
+	if filter.Outcome == "" && filter.Trace == "" {
+		all = slices.DeleteFunc(all, func(e receipt.Entry) bool { return e.Outcome == receipt.Running })
+	}
+	return filter.Pick(all), nil
 }
 
 func findReceipt(r *http.Request, sites []status.Site) (any, error) {
 	trace := r.PathValue("trace")
-	for _, found := range recentReceipts(sites) {
+	for _, found := range entries(sites) {
 		if found.Trace == trace {
 			return found, nil
 		}

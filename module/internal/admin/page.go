@@ -3,37 +3,37 @@ package admin
 import (
 	"bytes"
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"fmt"
 	"html/template"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/status"
 )
 
-// shown is how many requests the page lists.
-const shown = 40
+// The most clients that the page lists, and models for each.
+const shownSpenders, shownModels = 20, 5
 
 var (
-	//go:embed page.html
-	pageHTML string
+	//go:embed *.html
+	templates embed.FS
 	//go:embed page.css
 	pageCSS string
 	//go:embed page.js
 	pageJS string
 
-	page = template.Must(template.New("page").Funcs(template.FuncMap{
+	page = template.Must(template.New("page.html").Funcs(template.FuncMap{
 		"css":  func() template.CSS { return template.CSS(pageCSS) },
 		"js":   func() template.JS { return template.JS(pageJS) },
-		"span": status.Span, "who": status.Who, "result": status.Result,
-		"passedOver": status.PassedOver, "ending": status.Ending, "bar": newBar,
-	}).Parse(pageHTML))
+		"join": strings.Join, "percent": func(p float64) string { return fmt.Sprintf("%.2f%%", min(p, 100)) },
+		"span": status.Span, "moment": status.Moment, "count": status.Count[int], "count64": status.Count[int64], "dollars": status.Dollars,
+		"state": status.StateWords, "who": status.Who, "result": status.Result, "role": status.Role,
+		"requests": status.Requests, "passedOver": status.PassedOver, "ending": status.Ending, "bar": newBar,
+	}).ParseFS(templates, "*.html"))
 
 	// policy allows the page's own style and script, its refresh, and nothing else.
 	policy = fmt.Sprintf("default-src 'none'; style-src '%s'; script-src '%s'; connect-src 'self'; "+
@@ -48,33 +48,44 @@ func hash(source string) string {
 type view struct {
 	Now      time.Time
 	Combos   []status.Combo
+	Troubled []status.Target
 	Totals   receipt.Totals
-	Troubled []status.Target // each once, however many combos list it
-	Search   string
-	Receipts []*receipt.Receipt
+	Charts   []chart
+	Spend    spendView
+	Requests requestsView
 }
 
-// ServePage writes the status page. The query's trace narrows the receipts to
-// those whose id contains it.
+type spendView struct {
+	Spenders []*status.Spender
+	Partial  bool // some clients or models are left off
+	Err      error
+}
+
+func newSpendView(site status.Site, now time.Time) spendView {
+	all, err := status.Spenders(site, now)
+	v := spendView{Spenders: all[:min(len(all), shownSpenders)], Partial: len(all) > shownSpenders, Err: err}
+	for _, s := range v.Spenders {
+		if len(s.Models) > shownModels {
+			s.Models, v.Partial = s.Models[:shownModels], true
+		}
+	}
+	return v
+}
+
+// ServePage writes the status page. The query is the filter of its requests.
 func ServePage(w http.ResponseWriter, r *http.Request, site status.Site) {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		w.Header().Set("Allow", "GET, HEAD")
 		http.Error(w, "This page is read-only.", http.StatusMethodNotAllowed)
 		return
 	}
-	v := view{Now: time.Now(), Combos: site.Combos(), Search: strings.TrimSpace(r.URL.Query().Get("trace"))}
-	for _, c := range v.Combos {
-		v.Totals = v.Totals.Plus(c.Requests)
-		for _, t := range c.Targets {
-			if t.State != status.Available && t.Provider != "" && !slices.ContainsFunc(v.Troubled, func(u status.Target) bool { return u.Name == t.Name }) {
-				v.Troubled = append(v.Troubled, t)
-			}
-		}
-	}
-	for _, found := range site.Receipts() {
-		if len(v.Receipts) < shown && strings.Contains(found.Trace, strings.ToLower(v.Search)) {
-			v.Receipts = append(v.Receipts, found)
-		}
+	now, combos, store := time.Now(), site.Combos(), site.Receipts()
+	hour := store.LastHour(now)
+	v := view{
+		Now: now, Combos: combos, Troubled: status.Troubled(combos), Totals: store.GrandTotals(),
+		Charts:   []chart{outcomesChart(hour), toOutputChart(hour)},
+		Spend:    newSpendView(site, now),
+		Requests: newRequestsView(r, receipt.Entries(now, store), combos),
 	}
 
 	var html bytes.Buffer
@@ -90,28 +101,3 @@ func ServePage(w http.ResponseWriter, r *http.Request, site status.Site) {
 	header.Set("Cache-Control", "no-store")
 	_, _ = html.WriteTo(w) // a client that has left cannot be told
 }
-
-// A bar is an attempt in a waterfall, in percent of its request's duration.
-type bar struct {
-	Kind           string
-	X, Held, Width float64 // Held is the part before any output
-}
-
-func newBar(r *receipt.Receipt, a *receipt.Attempt) bar {
-	const thinnest = 0.8
-	percent := func(d time.Duration) float64 { return 100 * float64(d) / float64(max(r.Duration, 1)) }
-	b := bar{Kind: "bad", X: min(percent(a.Offset), 100-thinnest), Width: max(percent(a.Duration), thinnest)}
-	switch {
-	case a.IsRef() || a.Status == failure.StatusCancelled:
-		b.Kind = "idle"
-	case a.Reason == "":
-		b.Kind = "good"
-	}
-	if b.Held = b.Width; a.FirstOutput > 0 {
-		b.Held = min(percent(a.FirstOutput), b.Width-thinnest)
-	}
-	return b
-}
-
-// Streamed returns where the part after the first output starts, and its width.
-func (b bar) Streamed() [2]float64 { return [2]float64{b.X + b.Held, b.Width - b.Held} }

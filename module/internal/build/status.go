@@ -7,8 +7,9 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/config"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/gateway"
+	"github.com/caddycombo/caddy-combo/module/internal/ledger"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
-	"github.com/caddycombo/caddy-combo/module/internal/slot"
 	"github.com/caddycombo/caddy-combo/module/internal/status"
 )
 
@@ -16,7 +17,22 @@ import (
 func (s *Site) Name() string { return s.place.name }
 
 // Receipts implements status.Site.
-func (s *Site) Receipts() []*receipt.Receipt { return s.Gateway().Receipts.Recent() }
+func (s *Site) Receipts() *receipt.Store { return s.Gateway().Receipts }
+
+// Clients implements status.Site.
+func (s *Site) Clients() status.Clients {
+	access := &s.Gateway().Access
+	clients := status.Clients{Budgets: make(map[string][]ledger.Budget)}
+	for _, c := range access.Clients {
+		if c != nil {
+			clients.Budgets[c.Name] = c.Budgets
+		}
+	}
+	if access.Anonymous != nil {
+		clients.Anyone = &access.Anonymous.Client
+	}
+	return clients
+}
 
 // Combos implements status.Site.
 func (s *Site) Combos() (combos []status.Combo) {
@@ -28,12 +44,12 @@ func (s *Site) Combos() (combos []status.Combo) {
 			members = append(slices.Clip(members), judge)
 		}
 		for _, m := range members {
-			t := describe(m.Target, g.Engine.Slots, now)
+			t := describe(m.Target, g, now)
 			t.Judge = m == judge
 			described.Targets = append(described.Targets, t)
 			if pattern, ok := m.Target.(*engine.Model); ok {
 				for _, model := range g.Engine.Proven.Matches(pattern) {
-					described.Targets = append(described.Targets, describe(model, g.Engine.Slots, now))
+					described.Targets = append(described.Targets, describe(model, g, now))
 				}
 			}
 		}
@@ -42,7 +58,7 @@ func (s *Site) Combos() (combos []status.Combo) {
 	return combos
 }
 
-func describe(target engine.Target, slots *slot.Pool, now time.Time) status.Target {
+func describe(target engine.Target, g *gateway.Gateway, now time.Time) status.Target {
 	figures := target.Figures()
 	t := status.Target{Name: target.Name(), Standing: status.NewStanding(target.Status(now), now), InFlight: figures.InFlight}
 	if rate, counted := target.SuccessRate(); counted {
@@ -52,10 +68,12 @@ func describe(target engine.Target, slots *slot.Pool, now time.Time) status.Targ
 		t.TimeToOutput = new(figures.TimeToOutput.Seconds())
 	}
 	if model, ok := target.(*engine.Model); ok {
-		t.Provider, t.Model, t.Queued = model.Provider.Name, model.ID, slots.Waiting(model.Provider.Queue.Line)
+		t.Provider, t.Model, t.Queued = model.Provider.Name, model.ID, g.Engine.Slots.Waiting(model.Provider.Queue.Line)
 		for i := 0; i < len(model.Keys) && len(model.Keys) > 1; i++ {
 			t.Keys = append(t.Keys, status.NewStanding(model.Keys[i].Status(now), now))
 		}
+		t.Attempts = g.Receipts.Tally(t.Name)
+		t.Diagnose(model.Meter, now)
 	}
 	return t
 }

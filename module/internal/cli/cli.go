@@ -66,14 +66,14 @@ func cmdStatus(flags caddycmd.Flags) error {
 }
 
 func cmdTrace(flags caddycmd.Flags) error {
-	r, err := askAdmin[receipt.Receipt](flags, "/combos/receipts/"+url.PathEscape(flags.Arg(0)))
+	r, err := askAdmin[receipt.Entry](flags, "/combos/receipts/"+url.PathEscape(flags.Arg(0)))
 	if err != nil {
 		return err
 	}
-	return printStory(os.Stdout, &r)
+	return printStory(os.Stdout, r)
 }
 
-func askAdmin[T status.Report | receipt.Receipt | ledger.Report](flags caddycmd.Flags, path string) (reply T, err error) {
+func askAdmin[T status.Report | receipt.Entry | ledger.Report](flags caddycmd.Flags, path string) (reply T, err error) {
 	address, err := caddycmd.DetermineAdminAPIAddress(flags.String("address"), nil, flags.String("config"), flags.String("adapter"))
 	if err != nil {
 		return reply, err

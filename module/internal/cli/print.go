@@ -7,7 +7,6 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"time"
 	"unicode"
 
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
@@ -43,34 +42,41 @@ func (s *sheet) print(out io.Writer) error {
 	return w.Flush()
 }
 
-// printTable prints each combo's targets.
+// printTable prints any trouble, and each combo's targets.
 func printTable(out io.Writer, combos []status.Combo) error {
 	var s sheet
-	for i, c := range combos {
-		if i > 0 {
+	for _, t := range status.Troubled(combos) {
+		s.line("TROUBLE: " + t.Name + " " + strings.Join(t.Trouble, "; it "))
+	}
+	for _, c := range combos {
+		if s.text.Len() > 0 {
 			s.line()
 		}
-		s.line(fmt.Sprintf("%s (%s) on %s: %d requests, %d rescued, %d failed, %d cut",
-			c.Name, c.Strategy, c.Site, c.Requests.Total, c.Requests.Rescued, c.Requests.Failed, c.Requests.Cut))
-		s.line("  TARGET", "STATE", "REASON", "COOLDOWN", "SUCCESS", "TO OUTPUT", "IN FLIGHT")
+		s.line(fmt.Sprintf("%s (%s) on %s: %s", c.Name, c.Strategy, c.Site, status.Requests(c.Requests)))
+		s.line("  TARGET", "STATE", "REASON", "COOLDOWN", "SUCCESS", "TO OUTPUT", "IN FLIGHT", "ATTEMPTS")
 		for _, t := range c.Targets {
 			if t.Judge {
 				t.Name += " (judge)"
 			}
-			s.line("  "+t.Name, t.State, cmp.Or(t.Reason, status.None), t.Left(), t.Success(), t.Speed(), t.Load(), strings.Join(t.KeysDown(), "; "))
+			s.line("  "+t.Name, t.State, cmp.Or(t.Reason, status.None), t.Left(), t.Success(), t.Speed(), t.Load(), t.Tried(),
+				strings.Join(t.KeysDown(), "; "))
 		}
 	}
 	return s.print(out)
 }
 
 // printStory prints what happened to one request.
-func printStory(out io.Writer, r *receipt.Receipt) error {
+func printStory(out io.Writer, r receipt.Entry) error {
 	var s sheet
-	s.line(fmt.Sprintf("%s: at %s %s asked %s (%s)", r.Trace, r.Start.Format(time.RFC3339), r.Client, r.Combo, r.Protocol))
+	s.line(fmt.Sprintf("%s: at %s %s asked %s (%s)", r.Trace, status.Moment(r.Start), r.Client, cmp.Or(r.Combo, status.None), r.Protocol))
+	if r.Outcome == receipt.Running {
+		s.line("running for " + status.Span(r.Duration))
+		return s.print(out)
+	}
 	for i, a := range r.Attempts {
 		note := a.Message
-		if len(a.LeftOut) > 0 {
-			note = strings.TrimSpace(note + " (left out: " + strings.Join(a.LeftOut, ", ") + ")")
+		if role := status.Role(a); role != "" {
+			note = strings.TrimSpace(note + " (" + role + ")")
 		}
 		s.line(fmt.Sprintf("  %d.", i+1), "+"+status.Span(a.Offset), status.Who(a), status.Result(a), "took "+status.Span(a.Duration), note)
 	}

@@ -1,31 +1,31 @@
 package receipt
 
-import "sync"
+import (
+	"slices"
+	"sync"
+	"time"
+)
 
 // Kept is how many receipts a Store keeps.
 const Kept = 1000
 
-// A Store keeps one site's recent receipts and its totals. Its zero value is
-// ready to use.
+// A Store keeps one site's running requests, recent receipts and counts. Its
+// zero value is ready to use.
 type Store struct {
 	mu      sync.Mutex
 	ring    [Kept]*Receipt
 	added   int
-	running map[string]Receipt // by trace, as they began
+	running map[string]opening // by trace
 	totals  map[string]Totals  // by combo
+	tallies map[string]Tally   // by an attempt's label
+	hour    hour
 }
 
-// Totals counts requests by their outcome.
-type Totals struct {
-	Total   int `json:"total"`
-	Rescued int `json:"rescued"`
-	Failed  int `json:"failed"`
-	Cut     int `json:"cut"`
-}
-
-// Plus returns the sum of two totals.
-func (t Totals) Plus(u Totals) Totals {
-	return Totals{t.Total + u.Total, t.Rescued + u.Rescued, t.Failed + u.Failed, t.Cut + u.Cut}
+// An opening is the part of a receipt that is known at once. It is a copy, since
+// the request goes on writing the receipt.
+type opening struct {
+	start                              time.Time
+	combo, client, protocol, operation string
 }
 
 // Begin notes a request as running, until Add is given its receipt.
@@ -33,12 +33,12 @@ func (s *Store) Begin(r *Receipt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.running == nil {
-		s.running = make(map[string]Receipt)
+		s.running, s.totals, s.tallies = make(map[string]opening), make(map[string]Totals), make(map[string]Tally)
 	}
-	s.running[r.Trace] = *r
+	s.running[r.Trace] = opening{r.Start, r.Combo, r.Client, r.Protocol, r.Operation}
 }
 
-// Add keeps the receipt of a request that has ended.
+// Add keeps the receipt of a request that Begin was given, and that has ended.
 func (s *Store) Add(r *Receipt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -48,20 +48,14 @@ func (s *Store) Add(r *Receipt) {
 	if !r.Measured {
 		return
 	}
-	totals := s.totals[r.Combo]
-	totals.Total++
-	switch r.Outcome() {
-	case Rescued:
-		totals.Rescued++
-	case Failed:
-		totals.Failed++
-	case Cut:
-		totals.Cut++
+	one, end := totalsOf(r), r.Start.Add(r.Duration)
+	s.totals[r.Combo] = s.totals[r.Combo].Plus(one)
+	s.hour.add(end, one, r.FirstOutput)
+	for i, a := range r.Attempts {
+		if a.Label != "" { // else it is a nested combo, or it panicked
+			s.tallies[a.Label] = s.tallies[a.Label].with(r, i)
+		}
 	}
-	if s.totals == nil {
-		s.totals = make(map[string]Totals)
-	}
-	s.totals[r.Combo] = totals
 }
 
 // Totals returns a combo's totals.
@@ -71,13 +65,73 @@ func (s *Store) Totals(combo string) Totals {
 	return s.totals[combo]
 }
 
+// GrandTotals returns the totals of all requests, even those refused before
+// their combo was known.
+func (s *Store) GrandTotals() (all Totals) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, totals := range s.totals {
+		all = all.Plus(totals)
+	}
+	return all
+}
+
+// Tally returns how the attempts at a target have gone.
+func (s *Store) Tally(target string) Tally {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.tallies[target]
+}
+
+// LastHour returns the minutes up to that of now, oldest first.
+func (s *Store) LastHour(now time.Time) []Minute {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.hour.until(now)
+}
+
 // Recent returns the kept receipts, the last to end first.
 func (s *Store) Recent() []*Receipt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.recent()
+}
+
+func (s *Store) recent() []*Receipt {
 	recent := make([]*Receipt, min(s.added, Kept))
 	for i := range recent {
 		recent[i] = s.ring[(s.added-1-i)%Kept]
 	}
 	return recent
+}
+
+// Running is the outcome of a request that has not ended.
+const Running Outcome = "running"
+
+// An Entry is a request as it is listed. The receipt of one that is running says
+// only who asked for what, when, and how long ago.
+type Entry struct {
+	*Receipt
+	Outcome Outcome `json:"outcome"`
+}
+
+// Entries returns the running and the kept requests of some stores, the last to
+// start first.
+func Entries(now time.Time, stores ...*Store) (entries []Entry) {
+	for _, s := range stores {
+		s.mu.Lock()
+		for trace, o := range s.running {
+			entries = append(entries, Entry{&Receipt{
+				Trace: trace, Start: o.start, Combo: o.combo, Client: o.client, Protocol: o.protocol, Operation: o.operation,
+				Duration: max(0, now.Sub(o.start)), Attempts: []*Attempt{},
+			}, Running})
+		}
+		ended := s.recent()
+		s.mu.Unlock()
+		for _, r := range ended {
+			entries = append(entries, Entry{r, r.Outcome()})
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b Entry) int { return b.Start.Compare(a.Start) })
+	return entries
 }

@@ -41,6 +41,13 @@ type Target struct {
 	SuccessRate  *float64 `json:"success_rate,omitempty"`
 	TimeToOutput *float64 `json:"time_to_output_seconds,omitempty"`
 
+	// Attempts are those of the site's requests that have ended.
+	Attempts receipt.Tally `json:"attempts,omitzero"`
+
+	// Trouble is what an operator should know of a model, whatever its state. Each
+	// is a sentence that lacks only the target's name.
+	Trouble []string `json:"trouble,omitempty"`
+
 	// Keys is in the order of a pool's keys, and absent without a pool.
 	Keys []Standing `json:"keys,omitempty"`
 }

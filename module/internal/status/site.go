@@ -19,9 +19,8 @@ import (
 type Site interface {
 	Name() string
 	Combos() []Combo
-
-	// Receipts returns those that are kept, the last to end first.
-	Receipts() []*receipt.Receipt
+	Receipts() *receipt.Store
+	Clients() Clients
 
 	// Ledger returns the one that all sites of a config share.
 	Ledger() *ledger.Ledger

@@ -1,10 +1,16 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
+	"github.com/caddycombo/caddy-combo/module/internal/price"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 )
 
@@ -26,6 +32,34 @@ func Span(d time.Duration) string {
 		d = d.Round(time.Second)
 	}
 	return d.String()
+}
+
+// Moment words a time, in the zone that budgets and the ledger go by.
+func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 MST") }
+
+// Count groups a number's digits in threes.
+func Count[N int | int64](n N) string { return humanize.Comma(int64(n)) }
+
+// Dollars words an amount in cents, or a small one to two digits.
+func Dollars(m price.Money) string {
+	decimals := 2
+	for d := m.Dollars(); 0 < d && d < 0.1; d *= 10 {
+		decimals++
+	}
+	text := strconv.FormatFloat(m.Dollars(), 'f', decimals, 64)
+	for ; decimals > 2 && strings.HasSuffix(text, "0"); decimals-- {
+		text = text[:len(text)-1]
+	}
+	return "$" + text
+}
+
+// StateWords words a state.
+func StateWords(state string) string { return strings.ReplaceAll(state, "_", " ") }
+
+// Requests words a combo's totals.
+func Requests(t receipt.Totals) string {
+	return fmt.Sprintf("%s requests, %s rescued, %s failed, %s cut, %s cancelled; %s failed attempts",
+		Count(t.Total), Count(t.Rescued), Count(t.Failed), Count(t.Cut), Count(t.Cancelled), Count(t.FailedAttempts))
 }
 
 // Left words the cooldown that is left.
@@ -63,11 +97,25 @@ func (t Target) Load() string {
 	return fmt.Sprintf("%d, %d queued", t.InFlight, t.Queued)
 }
 
+// Tried words how the attempts have gone.
+func (t Target) Tried() string {
+	var parts []string
+	add := func(n int, words string) {
+		if n > 0 {
+			parts = append(parts, Count(n)+" "+words)
+		}
+	}
+	add(t.Attempts.Answered, "answered")
+	add(t.Attempts.Failed, "failed")
+	add(t.Attempts.TooSlow, "too slow")
+	return cmp.Or(strings.Join(parts, ", "), None)
+}
+
 // KeysDown returns a line for each key of a pool that is not available.
 func (t Target) KeysDown() (lines []string) {
 	for i, key := range t.Keys {
 		if key.State != Available {
-			lines = append(lines, fmt.Sprintf("key %d: %s, %s, %s", i+1, key.State, key.Reason, key.Left()))
+			lines = append(lines, fmt.Sprintf("key %d: %s, %s, %s", i+1, StateWords(key.State), key.Reason, key.Left()))
 		}
 	}
 	return lines
@@ -92,6 +140,21 @@ func Result(a *receipt.Attempt) string {
 	return fmt.Sprintf("%d %s", a.Status, a.Reason)
 }
 
+// Role words what sets an attempt apart from a first try, if anything does.
+func Role(a *receipt.Attempt) string {
+	var parts []string
+	if a.TookOver {
+		parts = append(parts, "took over the stream")
+	}
+	if a.Repair {
+		parts = append(parts, "repaired and sent again")
+	}
+	if len(a.LeftOut) > 0 {
+		parts = append(parts, "left out: "+strings.Join(a.LeftOut, ", "))
+	}
+	return strings.Join(parts, "; ")
+}
+
 // PassedOver words an exclusion.
 func PassedOver(e receipt.Exclusion) string {
 	text := fmt.Sprintf("passed over %s: %s", strings.TrimSuffix(e.Provider+"/"+e.Model, "/"), e.Reason)
@@ -101,13 +164,18 @@ func PassedOver(e receipt.Exclusion) string {
 	return text
 }
 
-// Ending words how a request ended.
-func Ending(r *receipt.Receipt) string {
+// Ending words how a request ended, or that it has not.
+func Ending(r receipt.Entry) string {
 	target := r.Provider + "/" + r.Model
-	switch r.Outcome() {
+	switch r.Outcome {
+	case receipt.Running:
+		return "running"
 	case receipt.Served:
 		return "served by " + target
 	case receipt.Rescued:
+		if slices.ContainsFunc(r.Attempts, func(a *receipt.Attempt) bool { return a.TookOver }) {
+			return "rescued by " + target + " in a handover"
+		}
 		return "rescued by " + target
 	case receipt.Cut:
 		return fmt.Sprintf("cut after output from %s: %s", target, r.TerminalReason)

@@ -1,0 +1,107 @@
+package receipt
+
+import (
+	"slices"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+)
+
+// Totals counts requests by their outcome.
+type Totals struct {
+	Total     int `json:"total"`
+	Rescued   int `json:"rescued"`
+	Failed    int `json:"failed"`
+	Cut       int `json:"cut"`
+	Cancelled int `json:"cancelled"`
+
+	// FailedAttempts counts those that failed or were too slow, whatever came of
+	// their requests.
+	FailedAttempts int `json:"failed_attempts"`
+}
+
+// Plus returns the sum of two totals.
+func (t Totals) Plus(u Totals) Totals {
+	return Totals{t.Total + u.Total, t.Rescued + u.Rescued, t.Failed + u.Failed, t.Cut + u.Cut,
+		t.Cancelled + u.Cancelled, t.FailedAttempts + u.FailedAttempts}
+}
+
+// Served counts the requests that were answered with no failure on the way.
+func (t Totals) Served() int { return t.Total - t.Rescued - t.Failed - t.Cut - t.Cancelled }
+
+func totalsOf(r *Receipt) Totals {
+	t := Totals{Total: 1}
+	switch r.Outcome() {
+	case Rescued:
+		t.Rescued++
+	case Failed:
+		t.Failed++
+	case Cut:
+		t.Cut++
+	case Abandoned:
+		t.Cancelled++
+	}
+	for i, a := range r.Attempts {
+		if a.Failed() || r.TooSlow(i) {
+			t.FailedAttempts++
+		}
+	}
+	return t
+}
+
+// CalledOff reports whether the gateway ended the attempt, not its target.
+func (a *Attempt) CalledOff() bool {
+	return a.Reason == failure.HedgeLost || a.Reason == failure.Cancelled
+}
+
+// Failed reports whether the attempt ended in a failure of its own.
+func (a *Attempt) Failed() bool { return a.Reason != "" && !a.CalledOff() }
+
+// fairChance is how long an attempt must have had for its silence to say
+// anything of its target, unless a later one overtook it.
+const fairChance = 500 * time.Millisecond
+
+// TooSlow reports whether an attempt was called off before any output, though
+// it had had its chance.
+func (r *Receipt) TooSlow(attempt int) bool {
+	a := r.Attempts[attempt]
+	if !a.CalledOff() || a.FirstOutput > 0 {
+		return false
+	}
+	if a.Reason == failure.HedgeLost { // a hedge that loses to an earlier start had less time
+		return slices.ContainsFunc(r.Attempts[attempt+1:], func(later *Attempt) bool { return later.FirstOutput > 0 })
+	}
+	return a.Duration >= fairChance
+}
+
+// A Tally counts the attempts at one target. Health ignores those that were too
+// slow, so only this shows a target that never fails and never answers.
+type Tally struct {
+	Answered int `json:"answered"`
+	Failed   int `json:"failed"`
+	TooSlow  int `json:"too_slow"`
+
+	// SlowRun counts those that were too slow since the last to show output. The
+	// latest was at LastSlow, and ended as SlowFor.
+	SlowRun  int            `json:"-"`
+	LastSlow time.Time      `json:"-"`
+	SlowFor  failure.Reason `json:"-"`
+}
+
+func (t Tally) with(r *Receipt, attempt int) Tally {
+	a := r.Attempts[attempt]
+	if a.FirstOutput > 0 || a.Reason == "" {
+		t.SlowRun = 0
+	}
+	switch {
+	case a.Reason == "":
+		t.Answered++
+	case a.Failed():
+		t.Failed++
+	case r.TooSlow(attempt):
+		t.TooSlow++
+		t.SlowRun++
+		t.LastSlow, t.SlowFor = r.Start.Add(r.Duration), a.Reason
+	}
+	return t
+}
