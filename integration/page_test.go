@@ -1,16 +1,13 @@
 package integration
 
 import (
-	"context"
 	"encoding/base64"
-	"flag"
-	"os"
-	"path/filepath"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
 	"github.com/caddycombo/caddy-combo/integration/harness"
@@ -18,13 +15,14 @@ import (
 	"github.com/caddycombo/caddy-combo/integration/script"
 )
 
-var screenshots = flag.String("screenshots", "", "save pictures of the status page in this directory")
-
-const markup = `<img src=x onerror="document.title='run'">`
+const (
+	markup   = `<img src=x onerror="document.title='run'">`
+	withPage = "status_page /status; client_key " + harness.ClientKey + " {; admin; };"
+)
 
 // servePage returns a world whose status page has something of each kind to show.
 func servePage(t *testing.T) (w *world, rescued *harness.Answer) {
-	w = live.Run(t, "status_page /status; client_key "+harness.ClientKey+" {; admin; }; client_key ordinary;"+
+	w = live.Run(t, withPage+"client_key ordinary;"+
 		"provider c {; key second-key; }; combo inner b/m c/m; combo combo a/m combo:inner", "")
 	w.Reply(script.Error(429, "", markup+" key-of-a").With("Retry-After", "600"), "a")
 	rescued = w.Ask(question{Stream: true})
@@ -55,58 +53,190 @@ func TestStatusPageAccess(t *testing.T) {
 	w.Lacks(page.Body+w.Get("/status").Body, "<img", "key-of-", "second-key", harness.ClientKey, "the question", "answer from", "http://", "https://")
 }
 
-func TestStatusPageInChromium(t *testing.T) {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(need(t, "chromium", "chromium-browser", "google-chrome")),
-		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.WSURLReadTimeout(2*time.Minute))
-	if os.Geteuid() == 0 {
-		options = append(options, chromedp.NoSandbox)
-	}
+func TestPageShowsTextAsText(t *testing.T) {
 	w, rescued := servePage(t)
-	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
-	defer cancel()
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
-	defer cancel()
-	ctx, cancel = chromedp.NewContext(ctx)
-	defer cancel()
-	evaluate := func(expression string) string {
-		value, err := chromedp.Run(ctx, chromedp.Evaluate[string]("String("+expression+")"))
-		w.Must(err)
-		return value
-	}
-	const requests = `document.querySelectorAll("article").length`
-
-	w.Must(chromedp.Do(ctx, chromedp.Navigate("http://admin:"+harness.ClientKey+"@"+w.Config.Address+"/status")))
-	w.Has(evaluate("document.body.innerText"), "a/m is cooling down: rate_limited", "key 2: suspect", "rescued by b/m",
+	b := openPage(t, w, "")
+	w.Has(b.text("body"), "a/m is cooling down: rate_limited", "key 2: suspect", "rescued by b/m",
 		"cut after output from b/m: adapter_eof", "failed with 502: all_models_failed", "passed over a/m: cooling_down", markup)
-	w.Equal("title, images and rescues", evaluate(`[document.title, document.images.length, rescued.innerText]`), "Combos,0,1")
-	w.Equal("the rescuer's bar starts after the failure's", evaluate(`((bars) => bars[0].getBoundingClientRect().x < bars[2].getBoundingClientRect().x)`+
-		`(document.querySelectorAll("article:last-child .held"))`), true)
+	w.Equal("the rescuer's bar starts after the failure's",
+		b.value(`((bars) => box(bars[0]).x < box(bars[2]).x)(all("`+article(rescued)+` .held"))`), true)
 
-	backgrounds := make(map[string]bool)
-	for name, width := range map[string]int64{"light": 1100, "dark": 1100, "light-phone": 360} {
-		scheme, _, _ := strings.Cut(name, "-")
-		_, err := chromedp.Call(ctx, emulation.SetEmulatedMedia,
-			emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
-		w.Must(err)
-		w.Must(chromedp.Do(ctx, chromedp.EmulateViewport(width, 700)))
-		backgrounds[evaluate("getComputedStyle(document.body).backgroundColor")] = true
-		w.Equal(name+" scrolls sideways", evaluate("document.documentElement.scrollWidth > innerWidth"), false)
-		if *screenshots != "" {
-			picture, err := chromedp.Run(ctx, chromedp.FullScreenshot(100))
-			w.Must(err)
-			w.Must(os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
-		}
-	}
-	w.Equal("backgrounds", len(backgrounds), 2)
+	b.do(chromedp.SendKeys(chromedp.CSS("[name=trace]"), "<img src=x>"))
+	b.waitFor("#list", `not "<img src=x>"`)
+	w.Equal("title, images and rescues", b.value(`[document.title, document.images.length, rescued.innerText]`), "Combos,0,1")
+}
 
+func article(a *harness.Answer) string { return "[id='" + a.Trace() + "']" }
+
+// busyPage returns a page with more requests than fit, scrolled to one of them.
+func busyPage(t *testing.T) (*world, *browser, *harness.Answer) {
+	w := live.Run(t, withPage+pair, "")
+	w.Winners(20, question{})
+	read := w.Ask(question{})
+	w.Winners(20, question{})
+	b := openPage(t, w, "")
+	b.value(`one("` + article(read) + `").scrollIntoView({block: "center"})`)
+	return w, b, read
+}
+
+func TestPageKeepsTheReadersPlace(t *testing.T) {
+	w, b, read := busyPage(t)
+	place := `Math.round(box(one("` + article(read) + `")).top / 4)`
+	was := b.value(place)
+
+	w.Reply(script.Limited("600"), "a") // which also lengthens what is above the list
+	w.Winners(3, question{})
+	b.waitFor("#newer", "Show 3 new requests")
+	w.Has(b.text("#trouble"), "a/m is cooling down")
+	w.Equal("its place after a few requests", b.value(place), was)
+
+	w.Winners(50, question{})
+	latest := w.Ask(question{})
+	b.waitFor("#totals", "95")
+	w.Equal("its place once it has left the latest 40", b.value(place), was)
+	w.Equal("the offer", b.inView("#newer"), true)
+
+	b.do(chromedp.Focus(chromedp.CSS("#newer")), chromedp.KeyEvent("\r"))
+	b.waitFor("article", latest.Trace())
+	w.Equal("the latest is in view", b.inView("article"), true)
+
+	b.do(chromedp.KeyEvent("\t "))
+	b.waitFor("article", w.Ask(question{}).Trace()) // now that it follows
+}
+
+func TestPageKeepsASelection(t *testing.T) {
+	w, b, read := busyPage(t)
+	trace := `box(one("` + article(read) + ` code"))`
+	left, right, y := b.number(trace+".left")+1, b.number(trace+".right")-1, b.number(trace+".top")+6
+
+	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMousePressed, left, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
 	w.Ask(question{})
-	w.Eventually("the page to refresh itself", func() bool { return evaluate(requests) == "4" })
-	w.Must(chromedp.Do(ctx, chromedp.SendKeys(chromedp.CSS("input"), rescued.Trace()[2:12])))
-	w.Eventually("the search", func() bool {
-		return evaluate(requests+` + " " + document.querySelector("article code")?.innerText`) == "1 "+rescued.Trace()
-	})
+	b.waitFor("#paused", "paused") // a refresh has landed between the press and the drag
+	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, right, y, chromedp.ButtonLeft),
+		chromedp.MouseEvent(input.DispatchMouseEventTypeMouseReleased, right, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	b.waitFor("#totals", "42")
+	w.Equal("the selection, and a pause", b.value(`[getSelection(), !paused.hidden]`), read.Trace()+",false")
 
-	w.Load(pair)
-	w.Eventually("the warning that it is stale", func() bool { return evaluate("stale.hidden") == "false" })
+	b.value(`getSelection().selectAllChildren(one("#totals dd"))`)
+	w.Ask(question{})
+	b.waitFor("#targets", "43 requests")
+	w.Equal("a selected figure, and a pause", []any{b.value(`getSelection()`), b.inView("#paused")}, "[42 true]")
+	b.value(`getSelection().empty()`)
+	b.waitFor("#totals", "43")
+	w.Equal("a pause with no selection", b.inView("#paused"), false)
+}
+
+func TestPageWarnsWhenCaddyStops(t *testing.T) {
+	w := live.New(t)
+	process := w.Spawn(withPage + pair)
+	w.Winners(30, question{})
+	b := openPage(t, w, "")
+	b.value(`scrollTo(0, 1e6), getSelection().selectAllChildren(one("article:last-child code"))`)
+	process.Stop()
+	b.waitFor("#stale", "The gateway is not answering")
+	w.Equal("the warning and the verdict in view", []bool{b.inView("#stale"), b.inView("#verdict")}, "[true false]")
+	w.Equal("the rest", b.value(`[scrollY > 1000, getComputedStyle(one("main")).filter, document.title]`), "true,grayscale(1),Out of date: Combos")
+
+	w.Spawn(withPage + pair)
+	b.waitFor("#verdict", "No trouble")
+	w.Equal("the warning once it is back", b.inView("#stale"), false)
+}
+
+func TestPageAsksToSignInAgain(t *testing.T) {
+	w := live.Run(t, withPage+pair, "")
+	b := openPage(t, w, "")
+	w.Load(strings.Replace(withPage, harness.ClientKey, "another-key", 1) + pair)
+	b.waitFor("#signin", "Sign in again")
+	w.Lacks(b.text("header"), "not answering", "No trouble")
+}
+
+func TestPageNamesTrouble(t *testing.T) {
+	w := live.Run(t, withPage+"provider c {; key dead-2; key dead-3; }; combo hedged a/m b/m {; hedge_after 20ms; };"+
+		"combo hung d/m {; timeout 200ms; }; combo pool c/m", "")
+	w.Ask(question{Model: "hedged"})
+	b := openPage(t, w, "")
+	w.Has(b.text("#trouble"), "No target shows any trouble")
+
+	w.Reply(script.Hung, "a", "d")
+	w.Set(func(h *script.Hit) script.Reply {
+		if strings.Contains(h.Header.Get("Authorization"), "dead") {
+			return script.Error(401, "invalid_api_key", "bad key")
+		}
+		return script.Healthy(h)
+	}, "c")
+	w.Winners(3, question{Model: "hedged", Stream: true})
+	w.Winners(3, question{Model: "pool"})
+	w.Ask(question{Model: "hung"})
+
+	b.waitFor("#verdict", "3 in trouble")
+	terminal, _ := combos(t, "status", "--address", w.Config.Admin)
+	report := w.Admin("/combos", "")
+	for target, trouble := range map[string]string{
+		"a/m": "was too slow for its last ", "c/m": "has 2 of its 3 keys down (auth_failed)", "d/m": "has answered 0% of its recent attempts",
+	} {
+		w.Has(b.text("#trouble"), target+" "+trouble)
+		w.Has(terminal, "TROUBLE: "+target+" "+trouble)
+		w.Has(report.Get(`combos.#.targets|@flatten|#(target=="`+target+`").trouble.0`).Str, trouble)
+	}
+	w.Lacks(b.text("#targets tbody tr"), "available", "100%")
+	w.Equal("failed attempts are 6 or more", b.number(`one("#failed-attempts").innerText`) >= 6, true)
+}
+
+func TestPageFindsARunningRequest(t *testing.T) {
+	w := live.Run(t, withPage+pair, "")
+	finish := make(chan struct{})
+	w.Reply(script.Stream(script.Say(chat.Text("hi")), script.Until(finish), script.Say(chat.Ending("hi"))), "a")
+	held := w.Start(question{Stream: true})
+	w.Eventually("the stream", func() bool { return held.SoFar() != "" })
+	trace := w.Admin("/combos/receipts?outcome=running", "").Get("0.trace").Str
+	w.Equal("by its id", w.Admin("/combos/receipts/"+trace, "").Get("[outcome,combo]"), `["running","combo"]`)
+	w.Equal("receipts", w.Admin("/combos/receipts", "").Body, "[]\n")
+	story, _ := combos(t, "trace", trace, "--address", w.Config.Admin)
+	w.Has(story, "asked combo (chat)", "running for")
+
+	b := openPage(t, w, "?outcome=running&trace="+trace+"#requests")
+	w.Has(b.text("article"), "combo: running", trace)
+	b.value(`getSelection().selectAllChildren(one("article code"))`)
+	close(finish)
+	b.waitFor("article", "200 answered") // though it has ceased to match
+	w.Equal("the selection", b.value("getSelection()"), held.Wait().Trace())
+}
+
+func TestPageKeepsItsFilter(t *testing.T) {
+	w, b, read := busyPage(t)
+	const shown = `[all("article").length, one("[name=trace]").value, outcome.value, location.search]`
+	want := fmt.Sprintf("1,%s,success,?trace=%[1]s&outcome=success", read.Trace())
+	b.do(chromedp.SendKeys(chromedp.CSS("#outcome"), "s"), chromedp.SendKeys(chromedp.CSS("[name=trace]"), read.Trace()+"\r"))
+	w.Eventually("the result", func() bool { return b.value(shown) == want })
+	w.Equal("the field and the result in view", []bool{b.inView("[name=trace]"), b.inView(article(read))}, "[true true]")
+
+	b.do(chromedp.Reload())
+	w.Equal("after a reload", b.value(shown), want)
+	w.Eventually("the result in view", func() bool { return b.inView(article(read)) })
+
+	b.do(chromedp.SendKeys(chromedp.CSS("#outcome"), "f"))
+	b.waitFor("#list", "No running request matches")
+}
+
+func TestReceiptFilter(t *testing.T) {
+	w := live.Run(t, withPage+"client_key second {; name bob; }; combo other c/m;"+pair, "")
+	w.Reply(script.Down, "c")
+	mine := w.Ask(question{})
+	w.Ask(question{Header: []string{"Authorization", "Bearer second"}})
+	w.Ask(question{Model: "other", Header: []string{"Authorization", "Bearer second"}}).Receipt()
+	for query, want := range map[string]string{
+		"client=bob": `["failed","success"]`, "client=bob&combo=combo": `["success"]`, "outcome=failed": `["failed"]`, "client=nobody": `[]`,
+		"outcome=&combo=other": `["failed"]`, "trace=" + strings.ToUpper(mine.Trace()[3:]): `["success"]`,
+	} {
+		w.Equal(query, w.Admin("/combos/receipts?"+query, "").Get("#.outcome"), want)
+	}
+	for query, want := range map[string]string{
+		"outcome=bad": "outcome is success, rescued, failed, cut, cancelled or running", "combo=typo": "there is no combo named",
+		"outcom=cut": "the filter takes trace, client, combo and outcome", "client=a&client=b": "client takes one value", "trace=xyz": "hex digits",
+	} {
+		a := w.Admin("/combos/receipts?"+query, "")
+		w.Equal(query, a.Status, 400)
+		w.Has(a.Body, want)
+		w.Has(w.Get("/status?"+query).Body, want)
+	}
 }

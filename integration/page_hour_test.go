@@ -1,0 +1,151 @@
+package integration
+
+import (
+	"flag"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/caddycombo/caddy-combo/integration/harness"
+	"github.com/caddycombo/caddy-combo/integration/script"
+)
+
+var screenshots = flag.String("screenshots", "", "save pictures of the status page in this directory")
+
+const team = `status_page /status; client_key ` + harness.ClientKey + ` {; admin; name ops; };
+	client_key alice-key {; name alice; budget 40 day; budget 400 month; }; client_key ci-key {; name ci; budget 12 day; };
+	provider cloud http://UPSTREAM/a/v1 {; key key-1; key key-2; key key-3; model large {; price 3000 15000; }; };
+	provider backup http://UPSTREAM/b/v1 {; key key-4; model large {; price 2000 8000; }; };
+	combo smart cloud/large backup/large;`
+
+// pageAfterAnHour plays a team's hour, with an outage in it, and returns the page.
+func pageAfterAnHour(t *testing.T) (page *harness.Answer) {
+	ledger := filepath.Join(t.TempDir(), "ledger.db")
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(time.Date(2026, 12, 14, 9, 0, 0, 0, time.UTC)))
+		w := harness.NewMemory(t, team+"ledger "+ledger)
+		as := func(client string, q question) question {
+			q.Model, q.Header = "smart", []string{"Authorization", "Bearer " + client + "-key"}
+			return q
+		}
+		random := rand.New(rand.NewPCG(1, 2))
+		for minute := range 59 {
+			next := time.Now().Add(time.Minute)
+			for i := range 3 + minute/15 + random.IntN(3) {
+				w.Slow(time.Duration(300+random.IntN(500))*time.Millisecond, "a")
+				w.Slow(time.Duration(900+random.IntN(900))*time.Millisecond, "b")
+				if 30 <= minute && minute < 38 {
+					w.Reply(script.Down.After(200*time.Millisecond), "a")
+				}
+				if minute == 33 {
+					w.Reply(script.Down, "b")
+				}
+				w.Ask(as([]string{"alice", "ci", "alice"}[i%3], question{Stream: true}))
+			}
+			time.Sleep(time.Until(next))
+		}
+
+		w.Set(script.InTurn(script.Always(script.Error(400, "invalid_encrypted_content", "It could not be decrypted").After(150*time.Millisecond)),
+			func(h *script.Hit) script.Reply { return script.Healthy(h).After(600 * time.Millisecond) }), "a")
+		w.Ask(as("ci", question{Protocol: responses, Body: `{"model":"smart","input":[` +
+			`{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":"abc"},{"role":"user","content":"hi"}]}`}))
+
+		w.Set(script.InTurn(script.Always(script.Error(401, "invalid_api_key", "Incorrect API key").After(90*time.Millisecond)),
+			script.Always(script.Stream(script.Say(messages.Opening(), messages.Thinking()), script.Pause(1400*time.Millisecond), script.Reset).
+				After(400*time.Millisecond))), "a")
+		w.Reply(script.Stream(script.Say(messages.Preamble(), messages.Text("hi")), script.Pause(1500*time.Millisecond),
+			script.Say(messages.Ending("hi"))).After(700*time.Millisecond), "b")
+		w.Ask(as("alice", question{Protocol: messages, Stream: true}))
+
+		w.Set(script.Endless, "a")
+		running := w.Start(as("alice", question{Stream: true}))
+		time.Sleep(8 * time.Second)
+		page = w.Get("/status")
+		running.Leave()
+		running.Wait()
+	})
+	return page
+}
+
+// touching finds two cells of a row whose texts are less than 8 px apart.
+const touching = `all("tr, article li, .facts, dl").flatMap((row) => {
+	const texts = [...row.children].map((cell) => { const r = new Range(); r.selectNodeContents(cell); return box(r) }).filter((r) => r.width > 0);
+	const touch = (a, b) => a.left < b.right + 8 && b.left < a.right + 8 && a.top < b.bottom - 2 && b.top < a.bottom - 2;
+	return texts.some((a, i) => texts.slice(0, i).some((b) => touch(a, b))) ? [row.innerText] : [];
+})`
+
+func TestPageAfterAnHour(t *testing.T) {
+	page := pageAfterAnHour(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		maps.Copy(w.Header(), page.Header)
+		_, _ = io.WriteString(w, page.Body)
+	}))
+	t.Cleanup(server.Close)
+	b := openBrowser(t, server.URL)
+
+	b.Has(b.text("#hour"), "up to 2026-12-14 09:59:12 UTC", "09:00", "09:59")
+	b.Equal("minutes with requests, and with failures", b.value(`[all("figure:first-child title").length, all("rect.failed").length]`), "60,1")
+	b.Has(b.value(`one("rect.failed").parentNode.textContent`), "2026-12-14 09:33:00 UTC: ")
+	b.Equal("the outage's median is well above the first minute's",
+		b.value(`((bars) => box(bars[35]).height > 1.5 * box(bars[0]).height)(all("rect.median"))`), true)
+	b.Has(b.text("#spend"), "December 2026", "of $40.00 a day", "of $400.00 a month", "resets 2026-12-15 00:00 UTC", "resets 2027-01-01", "backup/large")
+	b.Has(b.text("#list"), "smart: running", "in a handover", "took over the stream", "repaired and sent again", "2026-12-14 09:59:00 UTC")
+
+	backgrounds := make(map[string]bool)
+	for name, width := range map[string]int64{"light": 1100, "dark": 1100, "light-tablet": 840, "light-phone": 320} {
+		scheme, _, _ := strings.Cut(name, "-")
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
+			emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+		b.Must(err)
+		b.do(chromedp.EmulateViewport(width, 700))
+		backgrounds[b.value("getComputedStyle(document.body).backgroundColor")] = true
+		b.Equal(name+" scrolls sideways", b.value("document.documentElement.scrollWidth > innerWidth"), false)
+		b.Equal(name+" has columns that touch", b.value(touching), "")
+		if *screenshots != "" {
+			b.do(chromedp.EmulateViewport(width, int64(b.number(`box(all("article")[2]).bottom + 8`))))
+			picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+			b.Must(err)
+			b.Must(os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
+		}
+	}
+	b.Equal("backgrounds", len(backgrounds), 2)
+}
+
+func TestAHangIsNamedBeforeAnyTimeout(t *testing.T) {
+	harness.InMemory(t, withPage+pair, func(w *harness.Memory) {
+		w.Ask(question{})
+		w.Reply(script.Hung, "a")
+		waiting := w.Start(question{Stream: true})
+		time.Sleep(14 * time.Second)
+		w.Has(w.Get("/status").Body, "No trouble", "<td data-label=\"Success\">100%")
+		time.Sleep(6 * time.Second)
+		w.Has(w.Get("/status").Body, "has shown no output for 20s, with 1 in flight")
+		w.Lacks(w.Get("/status").Body, "<td data-label=\"Success\">100%")
+
+		waiting.Leave()
+		waiting.Wait()
+		for range 2 {
+			w.Has(w.Get("/status").Body, "No trouble")
+			waiting = w.Start(question{})
+			time.Sleep(time.Second)
+			waiting.Leave()
+			waiting.Wait()
+		}
+		w.Has(w.Get("/status").Body, "was too slow for its last 3 attempts: cancelled", "1 answered, 3 too slow")
+
+		w.Set(script.Healthy, "a")
+		w.Ask(question{})
+		w.Has(w.Get("/status").Body, "No trouble")
+	})
+}
