@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
 	"github.com/caddycombo/caddy-combo/integration/harness"
+	"github.com/caddycombo/caddy-combo/integration/harness/browser"
 	"github.com/caddycombo/caddy-combo/integration/harness/live"
 	"github.com/caddycombo/caddy-combo/integration/script"
 )
@@ -53,77 +53,82 @@ func TestStatusPageAccess(t *testing.T) {
 	w.Lacks(page.Body+w.Get("/status").Body, "<img", "key-of-", "second-key", harness.ClientKey, "the question", "answer from", "http://", "https://")
 }
 
+// openPage signs in to a world's status page.
+func openPage(t *testing.T, w *world, query string) *browser.Page {
+	return browser.Open(t, "http://admin:"+harness.ClientKey+"@"+w.Config.Address+"/status"+query)
+}
+
 func TestPageShowsTextAsText(t *testing.T) {
 	w, rescued := servePage(t)
 	b := openPage(t, w, "")
-	w.Has(b.text("body"), "a/m is cooling down: rate_limited", "key 2: suspect", "rescued by b/m",
+	w.Has(b.Text("body"), "a/m is cooling down: rate_limited", "key 2: suspect", "rescued by b/m",
 		"cut after output from b/m: adapter_eof", "failed with 502: all_models_failed", "passed over a/m: cooling_down", markup)
 	w.Equal("the rescuer's bar starts after the failure's",
-		b.value(`((bars) => box(bars[0]).x < box(bars[2]).x)(all("`+article(rescued)+` .held"))`), true)
+		b.Value(`((bars) => box(bars[0]).x < box(bars[2]).x)(all("`+article(rescued)+` .held"))`), true)
 
-	b.do(chromedp.SendKeys(chromedp.CSS("[name=trace]"), "<img src=x>"))
-	b.waitFor("#list", `not "<img src=x>"`)
-	w.Equal("title, images and rescues", b.value(`[document.title, document.images.length, rescued.innerText]`), "Combos,0,1")
+	b.Do(chromedp.SendKeys(chromedp.CSS("[name=trace]"), "<img src=x>"))
+	b.WaitFor("#list", `not "<img src=x>"`)
+	w.Equal("title, images and rescues", b.Value(`[document.title, document.images.length, rescued.innerText]`), "Combos,0,1")
 }
 
 func article(a *harness.Answer) string { return "[id='" + a.Trace() + "']" }
 
 // busyPage returns a page with more requests than fit, scrolled to one of them.
-func busyPage(t *testing.T) (*world, *browser, *harness.Answer) {
+func busyPage(t *testing.T) (*world, *browser.Page, *harness.Answer) {
 	w := live.Run(t, withPage+pair, "")
 	w.Winners(20, question{})
 	read := w.Ask(question{})
 	w.Winners(20, question{})
 	b := openPage(t, w, "")
-	b.value(`one("` + article(read) + `").scrollIntoView({block: "center"})`)
+	b.Value(`one("` + article(read) + `").scrollIntoView({block: "center"})`)
 	return w, b, read
 }
 
 func TestPageKeepsTheReadersPlace(t *testing.T) {
 	w, b, read := busyPage(t)
 	place := `Math.round(box(one("` + article(read) + `")).top / 4)`
-	was := b.value(place)
+	was := b.Value(place)
 
 	w.Reply(script.Limited("600"), "a") // which also lengthens what is above the list
 	w.Winners(3, question{})
-	b.waitFor("#newer", "Show 3 new requests")
-	w.Has(b.text("#trouble"), "a/m is cooling down")
-	w.Equal("its place after a few requests", b.value(place), was)
+	b.WaitFor("#newer", "Show 3 new requests")
+	w.Has(b.Text("#trouble"), "a/m is cooling down")
+	w.Equal("its place after a few requests", b.Value(place), was)
 
 	w.Winners(50, question{})
 	latest := w.Ask(question{})
-	b.waitFor("#totals", "95")
-	w.Equal("its place once it has left the latest 40", b.value(place), was)
-	w.Equal("the offer", b.inView("#newer"), true)
+	b.WaitFor("#totals", "95")
+	w.Equal("its place once it has left the latest 40", b.Value(place), was)
+	w.Equal("the offer", b.InView("#newer"), true)
 
-	b.do(chromedp.Focus(chromedp.CSS("#newer")), chromedp.KeyEvent("\r"))
-	b.waitFor("article", latest.Trace())
-	w.Equal("the latest is in view", b.inView("article"), true)
+	b.Do(chromedp.Focus(chromedp.CSS("#newer")), chromedp.KeyEvent("\r"))
+	b.WaitFor("article", latest.Trace())
+	w.Equal("the latest is in view", b.InView("article"), true)
 
-	b.do(chromedp.KeyEvent("\t "))
-	b.waitFor("article", w.Ask(question{}).Trace()) // now that it follows
+	b.Do(chromedp.KeyEvent("\t "))
+	b.WaitFor("article", w.Ask(question{}).Trace()) // now that it follows
 }
 
 func TestPageKeepsASelection(t *testing.T) {
 	w, b, read := busyPage(t)
 	trace := `box(one("` + article(read) + ` code"))`
-	left, right, y := b.number(trace+".left")+1, b.number(trace+".right")-1, b.number(trace+".top")+6
+	left, right, y := b.Number(trace+".left")+1, b.Number(trace+".right")-1, b.Number(trace+".top")+6
 
-	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMousePressed, left, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	b.Do(chromedp.MouseEvent(chromedp.MousePressed, left, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
 	w.Ask(question{})
-	b.waitFor("#paused", "paused") // a refresh has landed between the press and the drag
-	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, right, y, chromedp.ButtonLeft),
-		chromedp.MouseEvent(input.DispatchMouseEventTypeMouseReleased, right, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
-	b.waitFor("#totals", "42")
-	w.Equal("the selection, and a pause", b.value(`[getSelection(), !paused.hidden]`), read.Trace()+",false")
+	b.WaitFor("#paused", "paused") // a refresh has landed between the press and the drag
+	b.Do(chromedp.MouseEvent(chromedp.MouseMoved, right, y, chromedp.ButtonLeft),
+		chromedp.MouseEvent(chromedp.MouseReleased, right, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	b.WaitFor("#totals", "42")
+	w.Equal("the selection, and a pause", b.Value(`[getSelection(), !paused.hidden]`), read.Trace()+",false")
 
-	b.value(`getSelection().selectAllChildren(one("#totals dd"))`)
+	b.Value(`getSelection().selectAllChildren(one("#totals dd"))`)
 	w.Ask(question{})
-	b.waitFor("#targets", "43 requests")
-	w.Equal("a selected figure, and a pause", []any{b.value(`getSelection()`), b.inView("#paused")}, "[42 true]")
-	b.value(`getSelection().empty()`)
-	b.waitFor("#totals", "43")
-	w.Equal("a pause with no selection", b.inView("#paused"), false)
+	b.WaitFor("#targets", "43 requests")
+	w.Equal("a selected figure, and a pause", []any{b.Value(`getSelection()`), b.InView("#paused")}, "[42 true]")
+	b.Value(`getSelection().empty()`)
+	b.WaitFor("#totals", "43")
+	w.Equal("a pause with no selection", b.InView("#paused"), false)
 }
 
 func TestPageWarnsWhenCaddyStops(t *testing.T) {
@@ -131,23 +136,23 @@ func TestPageWarnsWhenCaddyStops(t *testing.T) {
 	process := w.Spawn(withPage + pair)
 	w.Winners(30, question{})
 	b := openPage(t, w, "")
-	b.value(`scrollTo(0, 1e6), getSelection().selectAllChildren(one("article:last-child code"))`)
+	b.Value(`scrollTo(0, 1e6), getSelection().selectAllChildren(one("article:last-child code"))`)
 	process.Stop()
-	b.waitFor("#stale", "The gateway is not answering")
-	w.Equal("the warning and the verdict in view", []bool{b.inView("#stale"), b.inView("#verdict")}, "[true false]")
-	w.Equal("the rest", b.value(`[scrollY > 1000, getComputedStyle(one("main")).filter, document.title]`), "true,grayscale(1),Out of date: Combos")
+	b.WaitFor("#stale", "The gateway is not answering")
+	w.Equal("the warning and the verdict in view", []bool{b.InView("#stale"), b.InView("#verdict")}, "[true false]")
+	w.Equal("the rest", b.Value(`[scrollY > 1000, getComputedStyle(one("main")).filter, document.title]`), "true,grayscale(1),Out of date: Combos")
 
 	w.Spawn(withPage + pair)
-	b.waitFor("#verdict", "No trouble")
-	w.Equal("the warning once it is back", b.inView("#stale"), false)
+	b.WaitFor("#verdict", "No trouble")
+	w.Equal("the warning once it is back", b.InView("#stale"), false)
 }
 
 func TestPageAsksToSignInAgain(t *testing.T) {
 	w := live.Run(t, withPage+pair, "")
 	b := openPage(t, w, "")
 	w.Load(strings.Replace(withPage, harness.ClientKey, "another-key", 1) + pair)
-	b.waitFor("#signin", "Sign in again")
-	w.Lacks(b.text("header"), "not answering", "No trouble")
+	b.WaitFor("#signin", "Sign in again")
+	w.Lacks(b.Text("header"), "not answering", "No trouble")
 }
 
 func TestPageNamesTrouble(t *testing.T) {
@@ -155,7 +160,7 @@ func TestPageNamesTrouble(t *testing.T) {
 		"combo hung d/m {; timeout 200ms; }; combo pool c/m", "")
 	w.Ask(question{Model: "hedged"})
 	b := openPage(t, w, "")
-	w.Has(b.text("#trouble"), "No target shows any trouble")
+	w.Has(b.Text("#trouble"), "No target shows any trouble")
 
 	w.Reply(script.Hung, "a", "d")
 	w.Set(func(h *script.Hit) script.Reply {
@@ -168,18 +173,18 @@ func TestPageNamesTrouble(t *testing.T) {
 	w.Winners(3, question{Model: "pool"})
 	w.Ask(question{Model: "hung"})
 
-	b.waitFor("#verdict", "3 in trouble")
+	b.WaitFor("#verdict", "3 in trouble")
 	terminal, _ := combos(t, "status", "--address", w.Config.Admin)
 	report := w.Admin("/combos", "")
 	for target, trouble := range map[string]string{
 		"a/m": "was too slow for its last ", "c/m": "has 2 of its 3 keys down (auth_failed)", "d/m": "has answered 0% of its recent attempts",
 	} {
-		w.Has(b.text("#trouble"), target+" "+trouble)
+		w.Has(b.Text("#trouble"), target+" "+trouble)
 		w.Has(terminal, "TROUBLE: "+target+" "+trouble)
 		w.Has(report.Get(`combos.#.targets|@flatten|#(target=="`+target+`").trouble.0`).Str, trouble)
 	}
-	w.Lacks(b.text("#targets tbody tr"), "available", "100%")
-	w.Equal("failed attempts are 6 or more", b.number(`one("#failed-attempts").innerText`) >= 6, true)
+	w.Lacks(b.Text("#targets tbody tr"), "available", "100%")
+	w.Equal("failed attempts are 6 or more", b.Number(`one("#failed-attempts").innerText`) >= 6, true)
 }
 
 func TestPageFindsARunningRequest(t *testing.T) {
@@ -195,27 +200,27 @@ func TestPageFindsARunningRequest(t *testing.T) {
 	w.Has(story, "asked combo (chat)", "running for")
 
 	b := openPage(t, w, "?outcome=running&trace="+trace+"#requests")
-	w.Has(b.text("article"), "combo: running", trace)
-	b.value(`getSelection().selectAllChildren(one("article code"))`)
+	w.Has(b.Text("article"), "combo: running", trace)
+	b.Value(`getSelection().selectAllChildren(one("article code"))`)
 	close(finish)
-	b.waitFor("article", "200 answered") // though it has ceased to match
-	w.Equal("the selection", b.value("getSelection()"), held.Wait().Trace())
+	b.WaitFor("article", "200 answered") // though it has ceased to match
+	w.Equal("the selection", b.Value("getSelection()"), held.Wait().Trace())
 }
 
 func TestPageKeepsItsFilter(t *testing.T) {
 	w, b, read := busyPage(t)
 	const shown = `[all("article").length, one("[name=trace]").value, outcome.value, location.search]`
 	want := fmt.Sprintf("1,%s,success,?trace=%[1]s&outcome=success", read.Trace())
-	b.do(chromedp.SendKeys(chromedp.CSS("#outcome"), "s"), chromedp.SendKeys(chromedp.CSS("[name=trace]"), read.Trace()+"\r"))
-	w.Eventually("the result", func() bool { return b.value(shown) == want })
-	w.Equal("the field and the result in view", []bool{b.inView("[name=trace]"), b.inView(article(read))}, "[true true]")
+	b.Do(chromedp.SendKeys(chromedp.CSS("#outcome"), "s"), chromedp.SendKeys(chromedp.CSS("[name=trace]"), read.Trace()+"\r"))
+	w.Eventually("the result", func() bool { return b.Value(shown) == want })
+	w.Equal("the field and the result in view", []bool{b.InView("[name=trace]"), b.InView(article(read))}, "[true true]")
 
-	b.do(chromedp.Reload())
-	w.Equal("after a reload", b.value(shown), want)
-	w.Eventually("the result in view", func() bool { return b.inView(article(read)) })
+	b.Do(chromedp.Reload())
+	w.Equal("after a reload", b.Value(shown), want)
+	w.Eventually("the result in view", func() bool { return b.InView(article(read)) })
 
-	b.do(chromedp.SendKeys(chromedp.CSS("#outcome"), "f"))
-	b.waitFor("#list", "No running request matches")
+	b.Do(chromedp.SendKeys(chromedp.CSS("#outcome"), "f"))
+	b.WaitFor("#list", "No running request matches")
 }
 
 func TestReceiptFilter(t *testing.T) {

@@ -89,7 +89,7 @@ func (a *attempt) enter(c *candidate) (ok bool) {
 	}
 	if a.index, ok = c.call.spend(a.entry); ok {
 		a.began, a.inFlight = time.Now(), true
-		a.model.Meter.InFlight.Add(1)
+		a.model.Meter.Dispatched(a.began)
 	}
 	return ok
 }
@@ -146,6 +146,7 @@ func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure 
 func (a *attempt) measure(f *failure.Failure) {
 	now, meter := time.Now(), a.model.Meter
 	took := now.Sub(a.began)
+	meter.Heard()
 	if f == nil {
 		a.entry.FirstOutput = took
 	}

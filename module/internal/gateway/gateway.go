@@ -101,7 +101,10 @@ func (g *Gateway) Intercept(ctx context.Context, use func(*upstream.Inbound)) co
 
 func (g *Gateway) serveStatusPage(w http.ResponseWriter, r *http.Request) {
 	if !g.Access.isAdmin(r) {
-		w.Header().Set("WWW-Authenticate", `Basic realm="combos", charset="UTF-8"`)
+		// A browser would hide a challenge from the page's script, which says to sign in again.
+		if r.Header.Get("X-Requested-With") == "" || r.Header.Get("Authorization") == "" {
+			w.Header().Set("WWW-Authenticate", `Basic realm="combos", charset="UTF-8"`)
+		}
 		http.Error(w, "This page needs an admin client key, as a bearer token or as the password.", http.StatusUnauthorized)
 		return
 	}

@@ -1,4 +1,4 @@
-package integration
+package module_test
 
 import (
 	"flag"
@@ -18,12 +18,13 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/caddycombo/caddy-combo/integration/harness"
+	"github.com/caddycombo/caddy-combo/integration/harness/browser"
 	"github.com/caddycombo/caddy-combo/integration/script"
 )
 
 var screenshots = flag.String("screenshots", "", "save pictures of the status page in this directory")
 
-const team = `status_page /status; client_key ` + harness.ClientKey + ` {; admin; name ops; };
+const pageTeam = `status_page /status; client_key ` + harness.ClientKey + ` {; admin; name ops; };
 	client_key alice-key {; name alice; budget 40 day; budget 400 month; }; client_key ci-key {; name ci; budget 12 day; };
 	provider cloud http://UPSTREAM/a/v1 {; key key-1; key key-2; key key-3; model large {; price 3000 15000; }; };
 	provider backup http://UPSTREAM/b/v1 {; key key-4; model large {; price 2000 8000; }; };
@@ -34,7 +35,7 @@ func pageAfterAnHour(t *testing.T) (page *harness.Answer) {
 	ledger := filepath.Join(t.TempDir(), "ledger.db")
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(time.Date(2026, 12, 14, 9, 0, 0, 0, time.UTC)))
-		w := harness.NewMemory(t, team+"ledger "+ledger)
+		w := harness.NewMemory(t, pageTeam+"ledger "+ledger)
 		as := func(client string, q question) question {
 			q.Model, q.Header = "smart", []string{"Authorization", "Bearer " + client + "-key"}
 			return q
@@ -92,29 +93,29 @@ func TestPageAfterAnHour(t *testing.T) {
 		_, _ = io.WriteString(w, page.Body)
 	}))
 	t.Cleanup(server.Close)
-	b := openBrowser(t, server.URL)
+	b := browser.Open(t, server.URL)
 
-	b.Has(b.text("#hour"), "up to 2026-12-14 09:59:12 UTC", "09:00", "09:59")
-	b.Equal("minutes with requests, and with failures", b.value(`[all("figure:first-child title").length, all("rect.failed").length]`), "60,1")
-	b.Has(b.value(`one("rect.failed").parentNode.textContent`), "2026-12-14 09:33:00 UTC: ")
+	b.Has(b.Text("#hour"), "up to 2026-12-14 09:59:12 UTC", "09:00", "09:59")
+	b.Equal("minutes with requests, and with failures", b.Value(`[all("figure:first-child title").length, all("rect.failed").length]`), "60,1")
+	b.Has(b.Value(`one("rect.failed").parentNode.textContent`), "2026-12-14 09:33:00 UTC: ")
 	b.Equal("the outage's median is well above the first minute's",
-		b.value(`((bars) => box(bars[35]).height > 1.5 * box(bars[0]).height)(all("rect.median"))`), true)
-	b.Has(b.text("#spend"), "December 2026", "of $40.00 a day", "of $400.00 a month", "resets 2026-12-15 00:00 UTC", "resets 2027-01-01", "backup/large")
-	b.Has(b.text("#list"), "smart: running", "in a handover", "took over the stream", "repaired and sent again", "2026-12-14 09:59:00 UTC")
+		b.Value(`((bars) => box(bars[35]).height > 1.5 * box(bars[0]).height)(all("rect.median"))`), true)
+	b.Has(b.Text("#spend"), "December 2026", "of $40.00 a day", "of $400.00 a month", "resets 2026-12-15 00:00 UTC", "resets 2027-01-01", "backup/large")
+	b.Has(b.Text("#list"), "smart: running", "in a handover", "took over the stream", "repaired and sent again", "2026-12-14 09:59:00 UTC")
 
 	backgrounds := make(map[string]bool)
 	for name, width := range map[string]int64{"light": 1100, "dark": 1100, "light-tablet": 840, "light-phone": 320} {
 		scheme, _, _ := strings.Cut(name, "-")
-		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
+		_, err := chromedp.Call(b.Tab, emulation.SetEmulatedMedia,
 			emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
 		b.Must(err)
-		b.do(chromedp.EmulateViewport(width, 700))
-		backgrounds[b.value("getComputedStyle(document.body).backgroundColor")] = true
-		b.Equal(name+" scrolls sideways", b.value("document.documentElement.scrollWidth > innerWidth"), false)
-		b.Equal(name+" has columns that touch", b.value(touching), "")
+		b.Do(chromedp.EmulateViewport(width, 700))
+		backgrounds[b.Value("getComputedStyle(document.body).backgroundColor")] = true
+		b.Equal(name+" scrolls sideways", b.Value("document.documentElement.scrollWidth > innerWidth"), false)
+		b.Equal(name+" has columns that touch", b.Value(touching), "")
 		if *screenshots != "" {
-			b.do(chromedp.EmulateViewport(width, int64(b.number(`box(all("article")[2]).bottom + 8`))))
-			picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+			b.Do(chromedp.EmulateViewport(width, int64(b.Number(`box(all("article")[2]).bottom + 8`))))
+			picture, err := chromedp.Run(b.Tab, chromedp.CaptureScreenshot())
 			b.Must(err)
 			b.Must(os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
 		}
@@ -123,7 +124,7 @@ func TestPageAfterAnHour(t *testing.T) {
 }
 
 func TestAHangIsNamedBeforeAnyTimeout(t *testing.T) {
-	harness.InMemory(t, withPage+pair, func(w *harness.Memory) {
+	harness.InMemory(t, "status_page /status; combo combo a/m b/m", func(w *harness.Memory) {
 		w.Ask(question{})
 		w.Reply(script.Hung, "a")
 		waiting := w.Start(question{Stream: true})
