@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/caddycombo/caddy-combo/integration/harness"
 	"github.com/caddycombo/caddy-combo/integration/harness/browser"
@@ -177,7 +178,7 @@ func TestPageNamesTrouble(t *testing.T) {
 	terminal, _ := combos(t, "status", "--address", w.Config.Admin)
 	report := w.Admin("/combos", "")
 	for target, trouble := range map[string]string{
-		"a/m": "was too slow for its last ", "c/m": "has 2 of its 3 keys down (auth_failed)", "d/m": "has answered 0% of its recent attempts",
+		"a/m": "was too slow for its last ", "c/m": "has 2 of its 3 keys down (auth_failed)", "d/m": "has failed 1 of its last 1 attempts",
 	} {
 		w.Has(b.Text("#trouble"), target+" "+trouble)
 		w.Has(terminal, "TROUBLE: "+target+" "+trouble)
@@ -221,6 +222,12 @@ func TestPageKeepsItsFilter(t *testing.T) {
 
 	b.Do(chromedp.SendKeys(chromedp.CSS("#outcome"), "f"))
 	b.WaitFor("#list", "No running request matches")
+
+	b.Do(chromedp.Click(chromedp.CSS("nav a")), chromedp.SendKeys(chromedp.CSS("#outcome"), kb.Home))
+	b.WaitFor("#list", read.Trace())
+	b.Value("history.back()")
+	b.WaitFor("#list", "No running request matches")
+	w.Equal("the outcome after going back", b.Value("outcome.value"), "failed")
 }
 
 func TestReceiptFilter(t *testing.T) {

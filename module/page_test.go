@@ -25,9 +25,9 @@ import (
 var screenshots = flag.String("screenshots", "", "save pictures of the status page in this directory")
 
 const pageTeam = `status_page /status; client_key ` + harness.ClientKey + ` {; admin; name ops; };
-	client_key alice-key {; name alice; budget 40 day; budget 400 month; }; client_key ci-key {; name ci; budget 12 day; };
-	provider cloud http://UPSTREAM/a/v1 {; key key-1; key key-2; key key-3; model large {; price 3000 15000; }; };
-	provider backup http://UPSTREAM/b/v1 {; key key-4; model large {; price 2000 8000; }; };
+	client_key alice-key {; name alice; budget 40 day; budget 400 month; }; client_key ci-key {; name ci; budget 10 day; };
+	provider cloud http://UPSTREAM/a/v1 {; key key-1; key key-2; key key-3; model large {; price 3 15; }; };
+	provider backup http://UPSTREAM/b/v1 {; key key-4; model large {; price 2 8; }; };
 	combo smart cloud/large backup/large;`
 
 // pageAfterAnHour plays a team's hour, with an outage in it, and returns the page.
@@ -40,12 +40,14 @@ func pageAfterAnHour(t *testing.T) (page *harness.Answer) {
 			q.Model, q.Header = "smart", []string{"Authorization", "Bearer " + client + "-key"}
 			return q
 		}
+		long := script.Stream(script.Say(chat.Text("hi"), script.Finish("stop"),
+			script.Data(`{"choices":[],"usage":{"prompt_tokens":24117,"completion_tokens":1093}}`), script.Data("[DONE]")))
 		random := rand.New(rand.NewPCG(1, 2))
 		for minute := range 59 {
 			next := time.Now().Add(time.Minute)
 			for i := range 3 + minute/15 + random.IntN(3) {
-				w.Slow(time.Duration(300+random.IntN(500))*time.Millisecond, "a")
-				w.Slow(time.Duration(900+random.IntN(900))*time.Millisecond, "b")
+				w.Reply(long.After(time.Duration(300+random.IntN(500))*time.Millisecond), "a")
+				w.Reply(long.After(time.Duration(900+random.IntN(900))*time.Millisecond), "b")
 				if 30 <= minute && minute < 38 {
 					w.Reply(script.Down.After(200*time.Millisecond), "a")
 				}
@@ -63,15 +65,15 @@ func pageAfterAnHour(t *testing.T) (page *harness.Answer) {
 			`{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":"abc"},{"role":"user","content":"hi"}]}`}))
 
 		w.Set(script.InTurn(script.Always(script.Error(401, "invalid_api_key", "Incorrect API key").After(90*time.Millisecond)),
-			script.Always(script.Stream(script.Say(messages.Opening(), messages.Thinking()), script.Pause(1400*time.Millisecond), script.Reset).
-				After(400*time.Millisecond))), "a")
+			script.Always(script.Stream(script.Say(messages.Opening(), messages.Thinking(), script.BlockDelta(0, "thinking_delta", "thinking", "hm")),
+				script.Pause(1400*time.Millisecond), script.Reset).After(400*time.Millisecond))), "a")
 		w.Reply(script.Stream(script.Say(messages.Preamble(), messages.Text("hi")), script.Pause(1500*time.Millisecond),
 			script.Say(messages.Ending("hi"))).After(700*time.Millisecond), "b")
 		w.Ask(as("alice", question{Protocol: messages, Stream: true}))
 
-		w.Set(script.Endless, "a")
+		w.Set(func(h *script.Hit) script.Reply { return script.Endless(h).After(500 * time.Millisecond) }, "a")
 		running := w.Start(as("alice", question{Stream: true}))
-		time.Sleep(8 * time.Second)
+		time.Sleep(time.Until(time.Now().Truncate(time.Minute).Add(12 * time.Second)))
 		page = w.Get("/status")
 		running.Leave()
 		running.Wait()
@@ -100,11 +102,22 @@ func TestPageAfterAnHour(t *testing.T) {
 	b.Has(b.Value(`one("rect.failed").parentNode.textContent`), "2026-12-14 09:33:00 UTC: ")
 	b.Equal("the outage's median is well above the first minute's",
 		b.Value(`((bars) => box(bars[35]).height > 1.5 * box(bars[0]).height)(all("rect.median"))`), true)
+	b.Has(b.Text("#trouble"), "cloud/large has 1 of its 3 keys down")
+	b.Lacks(b.Text("#trouble"), "has failed")
 	b.Has(b.Text("#spend"), "December 2026", "of $40.00 a day", "of $400.00 a month", "resets 2026-12-15 00:00 UTC", "resets 2027-01-01", "backup/large")
+	b.Equal("alice's cost, as the month's and against each budget",
+		b.Value(`((amounts) => [amounts.length, new Set(amounts).size])(all(".spender > div")[1].innerText.match(/\$[\d.]+(?= this| of)/g))`), "3,1")
 	b.Has(b.Text("#list"), "smart: running", "in a handover", "took over the stream", "repaired and sent again", "2026-12-14 09:59:00 UTC")
 
+	save := func(name string) {
+		if *screenshots != "" {
+			picture, err := chromedp.Run(b.Tab, chromedp.CaptureScreenshot())
+			b.Must(err)
+			b.Must(os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
+		}
+	}
 	backgrounds := make(map[string]bool)
-	for name, width := range map[string]int64{"light": 1100, "dark": 1100, "light-tablet": 840, "light-phone": 320} {
+	for name, width := range map[string]int64{"light": 1100, "dark": 1100, "light-narrow": 961, "light-phone": 320} {
 		scheme, _, _ := strings.Cut(name, "-")
 		_, err := chromedp.Call(b.Tab, emulation.SetEmulatedMedia,
 			emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
@@ -113,14 +126,17 @@ func TestPageAfterAnHour(t *testing.T) {
 		backgrounds[b.Value("getComputedStyle(document.body).backgroundColor")] = true
 		b.Equal(name+" scrolls sideways", b.Value("document.documentElement.scrollWidth > innerWidth"), false)
 		b.Equal(name+" has columns that touch", b.Value(touching), "")
-		if *screenshots != "" {
-			b.Do(chromedp.EmulateViewport(width, int64(b.Number(`box(all("article")[2]).bottom + 8`))))
-			picture, err := chromedp.Run(b.Tab, chromedp.CaptureScreenshot())
-			b.Must(err)
-			b.Must(os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
-		}
+		b.Do(chromedp.EmulateViewport(width, int64(b.Number(`box(all("article")[2]).bottom + 8`))))
+		save(name)
 	}
 	b.Equal("backgrounds", len(backgrounds), 2)
+
+	server.Close()
+	b.Do(chromedp.EmulateViewport(320, 700))
+	b.Value(`one("#requests").scrollIntoView()`)
+	b.WaitFor("#stale", "not answering")
+	b.Equal("the warning on a phone", b.InView("#stale"), true)
+	save("stale-phone")
 }
 
 func TestAHangIsNamedBeforeAnyTimeout(t *testing.T) {

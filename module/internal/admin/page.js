@@ -157,6 +157,12 @@ byId("newer").addEventListener("click", () => {
 	form.querySelector("button").focus({ preventScroll: true }); // since this button is about to go
 	showList();
 });
+addEventListener("popstate", () => {
+	if (location.search === query()) return;
+	const wanted = new URLSearchParams(location.search);
+	for (const field of form.querySelectorAll("[name]")) field.value = wanted.get(field.name) ?? "";
+	showList();
+});
 byId("signin").querySelector("button").addEventListener("click", () => location.reload());
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 document.querySelector("main").addEventListener("pointerdown", (event) => {

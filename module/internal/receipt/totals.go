@@ -1,6 +1,7 @@
 package receipt
 
 import (
+	"math/bits"
 	"slices"
 	"time"
 
@@ -86,6 +87,13 @@ type Tally struct {
 	SlowRun  int            `json:"-"`
 	LastSlow time.Time      `json:"-"`
 	SlowFor  failure.Reason `json:"-"`
+
+	failures uint8 // a bit for each of the latest to answer or fail
+}
+
+// Lately returns how many of the last few attempts to answer or fail have failed.
+func (t Tally) Lately() (failed, of int) {
+	return bits.OnesCount8(t.failures), min(t.Answered+t.Failed, 8)
 }
 
 func (t Tally) with(r *Receipt, attempt int) Tally {
@@ -96,8 +104,10 @@ func (t Tally) with(r *Receipt, attempt int) Tally {
 	switch {
 	case a.Reason == "":
 		t.Answered++
+		t.failures <<= 1
 	case a.Failed():
 		t.Failed++
+		t.failures = t.failures<<1 | 1
 	case r.TooSlow(attempt):
 		t.TooSlow++
 		t.SlowRun++

@@ -44,8 +44,12 @@ func (t *Target) Diagnose(meter *health.Meter, now time.Time) {
 	if len(t.Trouble) > 0 && reading.Counted && reading.SuccessRate == 0 {
 		t.SuccessRate = new(0.0) // which later attempts have not belied
 	}
-	if len(t.Trouble) == 0 && reading.SuccessRate < lowSuccess && now.Sub(reading.LastAttempt) < remembered {
-		note("has answered %s of its recent attempts", t.Success())
+	// On a quiet site one failure sinks the rate, and the tally also has the
+	// failures that are the clients' own, so the two must agree.
+	failed, of := tally.Lately()
+	if t.State == Available && reading.SuccessRate < lowSuccess && now.Sub(reading.LastAttempt) < remembered &&
+		failed > 0 && float64(of-failed) <= lowSuccess*float64(of) {
+		note("has failed %d of its last %d attempts", failed, of)
 	}
 }
 
