@@ -104,7 +104,7 @@ func TestPageAfterAnHour(t *testing.T) {
 		b.Value(`((bars) => box(bars[35]).height > 1.5 * box(bars[0]).height)(all("rect.median"))`), true)
 	b.Has(b.Text("#trouble"), "cloud/large has 1 of its 3 keys down")
 	b.Lacks(b.Text("#trouble"), "has failed")
-	b.Has(b.Text("#spend"), "December 2026", "of $40.00 a day", "of $400.00 a month", "resets 2026-12-15 00:00 UTC", "resets 2027-01-01", "backup/large")
+	b.Has(b.Text("#spend"), "December 2026", "of $40.00 a day", "of $400.00 a month", "resets 2026-12-15 00:00 UTC", "resets 2027-01-01", "4.41M")
 	b.Equal("alice's cost, as the month's and against each budget",
 		b.Value(`((amounts) => [amounts.length, new Set(amounts).size])(all(".spender > div")[1].innerText.match(/\$[\d.]+(?= this| of)/g))`), "3,1")
 	b.Has(b.Text("#list"), "smart: running", "in a handover", "took over the stream", "repaired and sent again", "2026-12-14 09:59:00 UTC")

@@ -30,7 +30,7 @@ var (
 		"css":  func() template.CSS { return template.CSS(pageCSS) },
 		"js":   func() template.JS { return template.JS(pageJS) },
 		"join": strings.Join, "percent": func(p float64) string { return fmt.Sprintf("%.2f%%", min(p, 100)) },
-		"span": status.Span, "moment": status.Moment, "count": status.Count[int], "count64": status.Count[int64], "dollars": status.Dollars,
+		"span": status.Span, "moment": status.Moment, "count": status.Count[int], "compact": status.Compact, "dollars": status.Dollars,
 		"state": status.StateWords, "who": status.Who, "result": status.Result, "role": status.Role,
 		"requests": status.Requests, "passedOver": status.PassedOver, "ending": status.Ending, "bar": newBar,
 	}).ParseFS(templates, "*.html"))

@@ -40,6 +40,17 @@ func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 MST
 // Count groups a number's digits in threes.
 func Count[N int | int64](n N) string { return humanize.Comma(int64(n)) }
 
+// Compact is Count for a narrow column: it rounds millions and billions.
+func Compact(n int64) string {
+	switch {
+	case n >= 1e9:
+		return fmt.Sprintf("%.2fB", float64(n)/1e9)
+	case n >= 1e6:
+		return fmt.Sprintf("%.2fM", float64(n)/1e6)
+	}
+	return Count(n)
+}
+
 // Dollars words an amount in cents, or a small one to two digits.
 func Dollars(m price.Money) string {
 	decimals := 2
