@@ -111,6 +111,9 @@ func (a *Answer) Relay(client preflight.Client) {
 // relayTo sends what one attempt has to say, and ends it.
 func (a *Answer) relayTo(client preflight.Client) *failure.Failure {
 	x, f := a.attempt.exec, a.attempt.reply.Relay(client)
+	if x.job.Stream != nil {
+		x.job.Stream.Resume()
+	}
 	if !a.attempt.ended {
 		a.attempt.end(f)
 	}

@@ -27,11 +27,9 @@ const (
 	Text
 )
 
-// beatEvery is well within the minute of silence that load balancers allow.
-const beatEvery = 15 * time.Second
-
-// A Stream is one client's. Between Wait and Resume it writes on its own; at any
-// other time it is for one goroutine.
+// A Stream is one client's. It is for one goroutine, but also beats on its own
+// after Wait, and after a Send that leaves it open to a takeover. Only Send and
+// Ending may be called from then until Resume.
 type Stream struct {
 	Client   preflight.Client
 	Protocol protocol.Protocol
@@ -43,10 +41,14 @@ type Stream struct {
 	// Open sends the headers of a stream that has no answer yet.
 	Open func()
 
-	mu      sync.Mutex
-	timer   *time.Timer
-	waiting bool
-	begun   bool
+	mu        sync.Mutex // held by the timer, and by Send while that runs
+	timer     *time.Timer
+	waiting   bool // the timer runs
+	answering bool // and an attempt is sending meanwhile
+	looked    int  // size, when the timer last looked
+	looksLeft int  // until a beat
+	begun     bool
+	opened    bool // and the answer's first bytes are yet to come
 
 	mode     Mode
 	splicer  protocol.Splicer
@@ -60,51 +62,6 @@ type Stream struct {
 	settled  func()
 }
 
-// Wait keeps the client from hearing nothing until Resume.
-func (s *Stream) Wait() {
-	if s.KeepAlive == 0 {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	after := s.KeepAlive
-	if s.begun { // it has already been silent for as long as the cut took to find
-		after = min(after, time.Second)
-	}
-	s.waiting, s.timer = true, time.AfterFunc(after, s.beat)
-}
-
-func (s *Stream) beat() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.waiting {
-		return
-	}
-	var w rawjson.Writer
-	if s.follow(); s.begun {
-		s.splicer.Beat(&w)
-	} else {
-		s.begun = true
-		s.Open()
-		s.splicer.Open(&w, s.Model)
-	}
-	s.note(w.Bytes())
-	if s.Client.Send(w.Bytes(), false) == nil {
-		s.timer.Reset(min(s.KeepAlive, beatEvery))
-	}
-}
-
-// Resume ends a Wait, and reports whether the response has begun.
-func (s *Stream) Resume() (begun bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.waiting {
-		s.waiting = false
-		s.timer.Stop()
-	}
-	return s.begun
-}
-
 func (s *Stream) follow() {
 	if s.followed = true; s.splicer == nil {
 		s.splicer = s.Protocol.NewSplicer(&s.shown)
@@ -114,7 +71,8 @@ func (s *Stream) follow() {
 // Follow begins the answer, which goes to client. The stream keeps track of it for
 // as long as that mode would let another attempt take over, and then calls settled.
 func (s *Stream) Follow(client preflight.Client, mode Mode, settled func()) {
-	s.Client, s.mode, s.settled, s.begun = client, mode, settled, true
+	s.Client, s.mode, s.settled = client, mode, settled
+	s.opened, s.begun = s.begun, true
 	if s.followed = s.spliced; s.CanHandOver() {
 		s.follow()
 	} else {
@@ -131,6 +89,7 @@ func (s *Stream) CanHandOver() bool {
 }
 
 func (s *Stream) settle() {
+	s.stopBeats()
 	if s.settled != nil {
 		s.settled()
 	}
@@ -169,9 +128,25 @@ func (s *Stream) TakeOver(echo string) {
 // Send implements preflight.Client. Its error is a *failure.Failure if an attempt
 // that took over does not continue the text.
 func (s *Stream) Send(p []byte, last bool) error {
+	if s.waiting {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.send(p, last)
+	}
+	err := s.send(p, last)
+	if s.settled != nil && !last {
+		s.watch()
+	}
+	return err
+}
+
+func (s *Stream) send(p []byte, last bool) error {
+	if s.opened { // a byte order mark is one only at the very start
+		s.opened, p = false, rawjson.TrimBOM(p)
+	}
 	var mismatch error
 	if s.spliced {
-		p, mismatch = s.splice(p)
+		p, mismatch = s.splice(p, last)
 	} else if s.followed {
 		s.note(p)
 	}
@@ -206,8 +181,12 @@ func (s *Stream) note(p []byte) {
 	}
 }
 
-func (s *Stream) splice(p []byte) (out []byte, err error) {
-	for event := range s.taking.Feed(p) {
+func (s *Stream) splice(p []byte, last bool) (out []byte, err error) {
+	feed := s.taking.Feed
+	if last {
+		feed = s.taking.FeedLast
+	}
+	for event := range feed(p) {
 		var w rawjson.Writer
 		sequence := s.shown.Sequence
 		if kind, data, ok := read(event); ok {
@@ -216,7 +195,7 @@ func (s *Stream) splice(p []byte) (out []byte, err error) {
 			s.shown.MovesOn()
 			protocol.WriteEvent(&w, string(event.Name), rawjson.ValueOf(event.Data))
 		} else {
-			w.Put(": keep-alive\n\n")
+			w.Put(comment)
 		}
 		if s.shown.Mismatch {
 			f := failure.New(failure.InvalidResponse, "the reply does not continue the text that the client has")

@@ -18,3 +18,17 @@ func (s *Splitter) Feed(p []byte) iter.Seq[Event] {
 		}
 	}
 }
+
+// FeedLast is Feed for the end of a stream, whose last event may lack its blank line.
+func (s *Splitter) FeedLast(p []byte) iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		for event := range s.Feed(p) {
+			if !yield(event) {
+				return
+			}
+		}
+		if len(s.Pending()) > 0 {
+			yield(s.Rest())
+		}
+	}
+}
