@@ -1,6 +1,7 @@
 package module_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -113,4 +114,40 @@ func TestWhatIsNotChecked(t *testing.T) {
 		w.Reply(chat.Answer(false, `{"path":"a"}`), "b")
 		w.Ask(question{Model: "piped", Fields: []string{asksForJSON[chat]}}).Went("c/m b/m") // an earlier step
 	})
+}
+
+func TestEveryChoiceIsChecked(t *testing.T) {
+	type choice struct{ message, finish string }
+	text := func(quoted, finish string) choice { return choice{`{"content":` + quoted + `}`, finish} }
+	call := func(name string) choice {
+		return choice{`{"tool_calls":[{"index":0,"id":"c","function":{"name":"` + name + `","arguments":"{\"path\":\"a\"}"}}]}`, "tool_calls"}
+	}
+	good, prose, cut := text(`"{\"path\":\"a\"}"`, "stop"), text(`"Sure!"`, "stop"), text(`"{"`, "length")
+	for _, c := range []struct {
+		field   string
+		choices [2]choice
+		status  int
+	}{
+		{asksForJSON[chat], [2]choice{good, good}, 200},
+		{asksForJSON[chat], [2]choice{good, cut}, 200},
+		{asksForJSON[chat], [2]choice{good, prose}, 502},
+		{asksForJSON[chat], [2]choice{cut, prose}, 502},
+		{forcesRead[chat], [2]choice{call("read"), call("read")}, 200},
+		{forcesRead[chat], [2]choice{call("read"), call("write")}, 502},
+		{forcesRead[chat], [2]choice{call("read"), prose}, 502},
+	} {
+		harness.InMemory(t, "check json; check tools; combo combo a/m", func(w *world) {
+			var whole, events []string
+			for i, choice := range c.choices {
+				whole = append(whole, fmt.Sprintf(`{"index":%d,"message":%s,"finish_reason":%q}`, i, choice.message, choice.finish))
+				events = append(events, script.Data(`{"choices":[`+strings.Replace(whole[i], "message", "delta", 1)+`]}`))
+			}
+			for stream, reply := range map[bool]script.Reply{
+				false: script.JSON(200, `{"choices":[`+strings.Join(whole, ",")+`]}`), true: script.Stream(script.Say(events...)),
+			} {
+				w.Reply(reply, "a")
+				w.Equal(reply.Body(), w.Ask(question{Stream: stream, Fields: []string{`"n":2`, c.field}}).Status, c.status)
+			}
+		})
+	}
 }

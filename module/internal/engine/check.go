@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/caddycombo/caddy-combo/module/check"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
@@ -14,24 +15,45 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
+// schemaTime is how long further choices are held to the client's schemas. Each
+// has a budget of its own, which a client could multiply by asking for many.
+const schemaTime = 2 * time.Second
+
 // runChecks returns the failure of an answer that one of the call's checks refuses.
 func (c call) runChecks(ctx context.Context, reply *preflight.Reply) *failure.Failure {
 	if len(c.checks) == 0 {
 		return nil
 	}
-	blocks := reply.Finished(c.request.Protocol)
-	if blocks == nil {
+	choices := reply.Finished(c.request.Protocol)
+	if len(choices) == 0 {
 		return nil
 	}
-	request, answer := checkRequest(c.request.Demands()), checkAnswer(blocks)
-	for _, check := range c.checks {
-		if err := check.Check(ctx, request, answer); ctx.Err() != nil {
-			return preflight.Interrupted(ctx)
-		} else if err != nil {
-			return failure.New(failure.InvalidAnswer, err.Error())
+	request, start := checkRequest(c.request.Demands()), time.Now()
+	for _, blocks := range choices {
+		if time.Since(start) > schemaTime {
+			request = withAnySchema(request)
+		}
+		answer := checkAnswer(blocks)
+		for _, check := range c.checks {
+			if err := check.Check(ctx, request, answer); ctx.Err() != nil {
+				return preflight.Interrupted(ctx)
+			} else if err != nil {
+				return failure.New(failure.InvalidAnswer, err.Error())
+			}
 		}
 	}
 	return nil
+}
+
+// withAnySchema returns the request with schemas that all JSON fits.
+func withAnySchema(r check.Request) check.Request {
+	r.Schema, r.Tools = nil, slices.Clone(r.Tools)
+	for i, tool := range r.Tools {
+		if tool.Schema != nil {
+			r.Tools[i].Schema = json.RawMessage("{}")
+		}
+	}
+	return r
 }
 
 // checkRequest copies the schemas, as a check may keep them.

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"slices"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
@@ -56,23 +57,24 @@ func (s *stream) holdAll(spec Spec, deadline time.Time) (f *failure.Failure) {
 // HasBadCall reports whether the reply failed for a call that it ended half written.
 func (r *Reply) HasBadCall() bool { return r.shown().Err == ir.ErrBadCall }
 
-// Finished returns the blocks of a whole or held answer that ended of the model's
-// own accord. It is nil for any other, and for one that has output which they
-// cannot hold.
-func (r *Reply) Finished(client protocol.Protocol) *ir.Answer {
-	var answer *ir.Answer
-	switch p := r.progress; {
-	case p == nil || r.relayed || p.Ending.IsCut():
-		return nil
+// Finished returns the blocks of each choice of a whole or held answer that ended
+// of the model's own accord, unless it has output which they cannot hold.
+func (r *Reply) Finished(client protocol.Protocol) (choices []*ir.Answer) {
+	p, reply := r.progress, r.Body
+	if r.stream != nil {
+		reply = r.stream.events.Buffered()[:r.stream.events.Held()]
+	}
+	switch {
+	case p == nil || r.relayed:
+	case p.Choices > 1 && !p.Keeps() && client.Layout().Choices != "":
+		choices = protocol.ReadChoices(client, reply, r.stream != nil, r.accepted)
+	case p.Ending.IsCut():
 	case p.Keeps():
-		answer = &p.Answer
+		choices = append(choices, &p.Answer)
 	case r.stream == nil:
-		answer = protocol.ReadAnswer(client, r.Body, r.accepted)
+		choices = append(choices, protocol.ReadAnswer(client, reply, r.accepted))
 	default:
-		answer = protocol.ReadStream(client, r.stream.events.Buffered()[:r.stream.events.Held()], r.accepted)
+		choices = append(choices, protocol.ReadStream(client, reply, r.accepted))
 	}
-	if answer.Err != nil {
-		return nil
-	}
-	return answer
+	return slices.DeleteFunc(choices, func(choice *ir.Answer) bool { return choice.Err != nil })
 }

@@ -113,6 +113,9 @@ type Layout struct {
 	// EndsInDone is whether [DONE] is a stream's proper end.
 	EndsInDone bool
 
+	// Choices is the key under which a reply lists its answers, if it can have several.
+	Choices string
+
 	// Counter is the key by which events are numbered.
 	Counter string
 }

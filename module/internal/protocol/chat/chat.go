@@ -29,6 +29,7 @@ var layout = protocol.Layout{
 	Formats:    [][]string{{"response_format"}},
 	AskUsage:   []string{"stream_options", "include_usage"},
 	EndsInDone: true,
+	Choices:    "choices",
 }
 
 var usageKeys = openai.UsageKeys{Input: "prompt_tokens", Output: "completion_tokens"}

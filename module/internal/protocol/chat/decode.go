@@ -10,8 +10,7 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
-// maxChoices is the most that OpenAI allows.
-const maxChoices = 128
+const maxChoices = protocol.MaxChoices
 
 type decoder struct {
 	*protocol.Progress
