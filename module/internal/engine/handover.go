@@ -31,7 +31,9 @@ func (x *execution) takeOver(cut *Answer, f *failure.Failure) (next *Answer) {
 	if !stream.CanHandOver() || !whole {
 		return nil
 	}
-	x.prefix = translate.Prefix{Text: text, Spent: x.prefix.Spent + int(cut.attempt.entry.Usage.Output)}
+	// An estimate by size falls short for short tokens, but no delta is less than one.
+	spent := max(int(cut.attempt.entry.Usage.Output), cut.attempt.reply.Outputs())
+	x.prefix = translate.Prefix{Text: text, Spent: x.prefix.Spent + spent}
 	cut.candidate.cut = cutAttempt{cut.attempt.key, f}
 	stream.Wait()
 	defer stream.Resume()

@@ -177,6 +177,9 @@ func (r *Reply) ID() string { return r.shown().ID }
 // SaidText reports whether the answer has shown text that is not reasoning.
 func (r *Reply) SaidText() bool { return r.shown().SaidText }
 
+// Outputs returns in how many pieces the output has come.
+func (r *Reply) Outputs() int { return r.shown().Outputs }
+
 // Usage returns what the upstream has reported.
 func (r *Reply) Usage() protocol.Usage { return r.shown().Usage }
 

@@ -54,9 +54,38 @@ func (s *splicer) noteField(key string, v rawjson.Value) {
 	case key == "content" && v.IsString():
 		s.thinking = false
 		s.AddText(v.Text())
-	default:
+	case key == "content" && v.IsArray():
+		for part := range v.Items() {
+			s.notePart(part)
+		}
+	case isOutput(key, v):
 		s.Final = true
 	}
+}
+
+// notePart notes a part of Mistral's lists of text and thinking.
+func (s *splicer) notePart(part rawjson.Value) {
+	switch text := part.Get("text").Text(); {
+	case part.Kind() == "thinking":
+		s.thinking = true
+	case !isText(part):
+		s.Final = true
+	case text != "":
+		s.thinking = false
+		s.AddText(text)
+	}
+}
+
+func isText(part rawjson.Value) bool { return part.Kind() == "text" || part.Kind() == "" }
+
+// isOutput tells output from the labels that servers put in a delta, such as
+// Groq's channel. An unknown list or object that holds text may be output.
+func isOutput(key string, v rawjson.Value) bool {
+	switch key {
+	case "content", "refusal", "tool_calls", "audio", "audio_content", "images":
+		return true
+	}
+	return (v.IsObject() || v.IsArray()) && says(v)
 }
 
 func isReasoning(key string, v rawjson.Value) bool {
@@ -100,15 +129,40 @@ func (s *splicer) spliceDelta(delta rawjson.Value) rawjson.Value {
 		case key == "role" || !v.IsSet() || v == "null":
 		case key == "content" && v.IsString():
 			v = protocol.Quoted(s.Continue(v.Text()))
-		case !isReasoning(key, v):
-			s.MovesOn()
-		default:
+		case key == "content" && v.IsArray():
+			return s.spliceParts(dst, v)
+		case isReasoning(key, v):
 			if s.Reasons(); key == "reasoning_details" {
 				return v.Rewrite(dst, s.renumber)
 			}
+		case isOutput(key, v):
+			s.MovesOn()
 		}
 		return append(dst, v...)
 	}))
+}
+
+// spliceParts makes a string of a list that is all text, as the SDKs cannot add a
+// list to the string that they have.
+func (s *splicer) spliceParts(dst []byte, parts rawjson.Value) []byte {
+	if !parts.Any(func(part rawjson.Value) bool { return !isText(part) }) {
+		dst = append(dst, '"')
+		for part := range parts.Items() {
+			dst = append(dst, s.Continue(part.Get("text").Text())...)
+		}
+		return append(dst, '"')
+	}
+	return parts.Rewrite(dst, func(dst []byte, _ string, part rawjson.Value) []byte {
+		switch {
+		case isText(part):
+			part = protocol.Changes{"text": protocol.Quoted(s.Continue(part.Get("text").Text()))}.Of(part)
+		case part.Kind() == "thinking":
+			s.Reasons()
+		default:
+			s.MovesOn()
+		}
+		return append(dst, part...)
+	})
 }
 
 func (s *splicer) renumber(dst []byte, _ string, detail rawjson.Value) []byte {

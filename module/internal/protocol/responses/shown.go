@@ -1,6 +1,7 @@
 package responses
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -11,15 +12,21 @@ import (
 // shownItems is the output that a client has seen, as far as it takes to close it.
 type shownItems struct {
 	*protocol.Shown
-	done  []rawjson.Value
+	items []rawjson.Value // those that have begun, empty until they are done
 	ids   map[rawjson.Value]bool
-	count int64 // of those that have begun
 	open  *openItem
+
+	// behind is reasoning that was not done when open began. llama.cpp ends no
+	// item before its answer ends.
+	behind *openItem
 }
+
+func (s *shownItems) count() int64 { return int64(len(s.items)) }
 
 // An openItem is a message or reasoning that has begun and is not done.
 type openItem struct {
 	id    rawjson.Value
+	place int64
 	kind  string
 	said  bool            // it has had a delta
 	parts []rawjson.Value // those that are done
@@ -53,19 +60,62 @@ func (s *shownItems) Note(kind string, event rawjson.Members) {
 		s.AddID(event.Get("response").Get("id").Str())
 	case isKeepAlive(kind):
 	case kind == "response.output_item.added":
-		known = s.open == nil && event.Get("output_index").Count() == s.count &&
-			(item.Kind() == "message" || item.Kind() == "reasoning") && !item.Get("content").Any(hasContent)
-		s.open = &openItem{id: keep(item.Get("id")), kind: strings.Clone(item.Kind())}
-		s.ids[s.open.id] = true
-		s.count++
+		known = s.noteAdded(item, event.Get("output_index"))
 	case kind == "response.output_item.done":
-		// Text that came in no delta is not in what would be continued.
-		known = s.open != nil && (s.open.said || s.open.kind != "message" || !item.Get("content").Any(hasContent))
-		s.done, s.open = append(s.done, keep(item)), nil
+		known = s.noteDone(item, &event)
 	default:
-		known = s.open != nil && event.Get("output_index").Count() == s.count-1 && s.notePart(kind, &event)
+		it := s.find(&event)
+		known = it != nil && s.notePart(it, kind, &event)
 	}
 	s.Final = s.Final || !known
+}
+
+func (s *shownItems) noteAdded(item, index rawjson.Value) (known bool) {
+	if s.open != nil && s.open.kind == "reasoning" && s.behind == nil {
+		s.behind, s.open = s.open, nil
+	}
+	known = s.open == nil && (index == "" || index.Count() == s.count()) &&
+		(item.Kind() == "message" || item.Kind() == "reasoning") && !item.Get("content").Any(hasContent)
+	s.open = &openItem{id: keep(item.Get("id")), place: s.count(), kind: strings.Clone(item.Kind())}
+	s.ids[s.open.id], s.items = true, append(s.items, "")
+	return known
+}
+
+func (s *shownItems) noteDone(item rawjson.Value, event *rawjson.Members) (known bool) {
+	it, place := s.find(event), event.Get("output_index").Count()
+	switch {
+	case it == nil && place >= s.count():
+		s.items = append(s.items, keep(item))
+		return false
+	case it == nil:
+		s.items[place] = keep(item)
+		return false
+	case it == s.open:
+		s.open = nil
+	default:
+		s.behind = nil
+	}
+	s.items[it.place] = keep(item)
+
+	// Text that came in no delta is not in what would be continued.
+	return it.said || it.kind != "message" || !item.Get("content").Any(hasContent)
+}
+
+// find returns the open item that an event is of, or nil.
+func (s *shownItems) find(event *rawjson.Members) *openItem {
+	index := event.Get("output_index")
+	switch it := s.behind; {
+	case it != nil && (index != "" && index.Count() == it.place || index == "" && itemID(event) == it.id):
+		return it
+	case s.open != nil && (index == "" || index.Count() == s.open.place):
+		return s.open
+	}
+	return nil
+}
+
+// itemID returns the name by which an event knows its item.
+func itemID(event *rawjson.Members) rawjson.Value {
+	return cmp.Or(event.Get("item_id"), event.Get("item").Get("id"), event.Get("item").Get("call_id"))
 }
 
 func isPreamble(kind string) bool {
@@ -77,8 +127,8 @@ func isKeepAlive(kind string) bool {
 }
 
 // notePart reports whether the event is one of text or reasoning.
-func (s *shownItems) notePart(kind string, event *rawjson.Members) bool {
-	it, part := s.open, event.Get("part")
+func (s *shownItems) notePart(it *openItem, kind string, event *rawjson.Members) bool {
+	part := event.Get("part")
 	family, step := kind[:max(0, strings.LastIndexByte(kind, '.'))], kind[strings.LastIndexByte(kind, '.')+1:]
 	for _, shape := range [...]*partKind{outputText, thoughtText, summaryText} {
 		ofPart := family == shape.partEvents && part.Kind() == shape.kind
@@ -104,13 +154,12 @@ func (s *shownItems) notePart(kind string, event *rawjson.Members) bool {
 	return false
 }
 
-// closeItem writes the events that end the open item, and returns the item.
-func (s *shownItems) closeItem(w *rawjson.Writer) rawjson.Value {
-	it := s.open
+// closeItem writes the events that end an open item.
+func (s *shownItems) closeItem(w *rawjson.Writer, it *openItem) {
 	parts := slices.Clone(it.parts)
 	if shape := it.shape; shape != nil {
 		head := func(name string) *rawjson.Writer {
-			return event(w, &s.Sequence, name).Raw("item_id", it.id).Int("output_index", s.count-1).Int(shape.list+"_index", it.index)
+			return event(w, &s.Sequence, name).Raw("item_id", it.id).Int("output_index", it.place).Int(shape.list+"_index", it.index)
 		}
 		part := new(rawjson.Writer).Typed("", shape.kind).Text("text", rawjson.TextOf(it.text))
 		if shape == outputText {
@@ -133,7 +182,6 @@ func (s *shownItems) closeItem(w *rawjson.Writer) rawjson.Value {
 		item.Raw("summary", list(slices.DeleteFunc(parts, func(part rawjson.Value) bool { return !isSummary(part) })))
 		item.Text("encrypted_content", protocol.Abandoned)
 	}
-	done := item.End().Value()
-	event(w, &s.Sequence, "response.output_item.done").Int("output_index", s.count-1).Raw("item", done).Send()
-	return done
+	s.items[it.place] = item.End().Value() // a terminal event may follow before Note has seen it
+	event(w, &s.Sequence, "response.output_item.done").Int("output_index", it.place).Raw("item", s.items[it.place]).Send()
 }

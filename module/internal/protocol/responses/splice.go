@@ -17,10 +17,13 @@ type splicer struct {
 	// The rest is of the attempt that took over, by its own output indexes.
 	resumed bool
 	base    int64                   // what is added to those
-	before  int                     // how many done items are not its own
+	before  int64                   // how many items are not its own
 	renamed map[int64]rawjson.Value // the ids by which the client knows its items
 	first   continued
-	closed  rawjson.Value // the message that it did not go on with, before Note has seen it
+
+	// These are its indexes, if it gives none: by id, and the number of its items.
+	indexes map[rawjson.Value]int64
+	begun   int64
 }
 
 // continued is the attempt's first message, which goes on with the text.
@@ -50,12 +53,17 @@ func (s *splicer) Beat(w *rawjson.Writer) { event(w, &s.Sequence, "keepalive").S
 
 func (s *splicer) Cut(w *rawjson.Writer) {
 	s.resumed, s.renamed = false, map[int64]rawjson.Value{}
+	s.indexes, s.begun = map[rawjson.Value]int64{}, 0
+	if s.behind != nil {
+		s.closeItem(w, s.behind)
+	}
 	if it := s.open; it != nil && (it.kind != "message" || it.textDone || it.shape == nil && it.parts != nil) {
-		s.closeItem(w)
+		s.closeItem(w, it)
 	}
 }
 
 func (s *splicer) Splice(w *rawjson.Writer, kind string, event rawjson.Members) {
+	event = s.numbered(kind, &event)
 	index, changes := event.Get("output_index").Count(), protocol.Changes{}
 	switch response := event.Get("response"); {
 	case isPreamble(kind):
@@ -78,6 +86,36 @@ func (s *splicer) Splice(w *rawjson.Writer, kind string, event rawjson.Members) 
 	protocol.WriteEvent(w, kind, changes.Of(event.Value))
 }
 
+// numbered returns the event with the numbers that it lacks. llama.cpp gives none.
+func (s *splicer) numbered(kind string, event *rawjson.Members) rawjson.Members {
+	v := event.Value
+	supply := func(key string, n int64) {
+		if event.Get(key) == "" && v.IsSet() {
+			v = v[:len(v)-1] + rawjson.Value(`,"`+key+`":`) + number(n) + "}"
+		}
+	}
+	supply(layout.Counter, 0)
+	if event.Get("output_index") == "" && (event.Get("item") != "" || event.Get("item_id") != "") {
+		index, known := s.indexes[itemID(event)]
+		if kind == "response.output_item.added" || !known && (s.begun == 0 || event.Get("item") != "") {
+			index = s.begun
+			s.indexes[keep(itemID(event))], s.begun = index, index+1
+		} else if !known {
+			index = s.begun - 1
+		}
+		supply("output_index", index)
+		for _, family := range [...]string{outputText.textEvents, outputText.partEvents, thoughtText.textEvents} {
+			if strings.HasPrefix(kind, family) {
+				supply("content_index", 0)
+			}
+		}
+	}
+	if v == event.Value {
+		return *event
+	}
+	return v.Members()
+}
+
 func number(n int64) rawjson.Value { return rawjson.Value(strconv.FormatInt(n, 10)) }
 
 // resume places the attempt's first item: in the message that was left open, or
@@ -86,15 +124,14 @@ func (s *splicer) resume(w *rawjson.Writer, index int64, isMessage bool) {
 	if s.resumed {
 		return
 	}
-	s.resumed, s.base, s.before = true, s.count-index, len(s.done)
+	s.resumed, s.base, s.before = true, s.count()-index, s.count()
 	s.first = continued{index: index, echo: s.Echo(), joined: s.open != nil && isMessage}
 	switch it := s.open; {
 	case s.first.joined:
 		s.first.parts, s.first.text, s.first.announced = slices.Clip(it.parts), rawjson.Text(it.text), it.announced
-		s.base, s.renamed[index] = s.base-1, it.id
+		s.base, s.before, s.renamed[index] = s.base-1, s.before-1, it.id
 	case it != nil:
-		s.closed = s.closeItem(w)
-		s.before++
+		s.closeItem(w, it)
 	}
 }
 
@@ -167,13 +204,11 @@ func (s *splicer) item(index int64, item rawjson.Value, done bool) rawjson.Value
 
 // output returns all the items, given the attempt's own. Some servers list none.
 func (s *splicer) output(own rawjson.Value) rawjson.Value {
-	items := slices.Clip(s.done)
-	if len(items) < s.before {
-		items = append(items, s.closed)
-	}
+	items := slices.Clone(s.items)
 	if own.IsSet() {
-		items = items[:s.before:s.before]
+		items = items[:s.before]
 	}
+	items = slices.DeleteFunc(items, func(item rawjson.Value) bool { return item == "" })
 	var index int64
 	for item := range own.Items() {
 		items = append(items, s.item(index, item, true))
