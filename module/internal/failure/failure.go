@@ -157,7 +157,3 @@ func (f *Failure) Transient() bool {
 	}
 	return false
 }
-
-// StaleReasoning reports whether the request replayed reasoning that the target
-// cannot read or does not want.
-func (f *Failure) StaleReasoning() bool { return staleReasoning.MatchString(f.Upstream.subject) }

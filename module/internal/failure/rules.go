@@ -49,10 +49,19 @@ var (
 	}
 	staleReasoning = anyOf("invalid encrypted content", "could not decrypt the provided encrypted content",
 		`array above max length.*input\[\d+\]\.content`, "invalid .?signature.? in .?thinking.? block",
-		"reasoning content.? is unsupported")
+		"bound to a different conversation", "(corrupted|invalid) thought signature", "thought signature is not valid",
+		"invalid .?data.? in .?redacted thinking", `thinking\.(signature|thinking): field required`, `item with id .rs \S* not found`,
+		"blocks in the latest assistant message cannot be modified", "of type .reasoning. was provided without",
+		`(reasoning (content|details|text)|messages\W+\d+\W+(assistant\W+)?reasoning)\b.{0,40}(`+unsupportedWording+`)`,
+		`(`+unsupportedWording+`).{0,60}\breasoning (content|details|text)`)
+	unsupported = anyOf(unsupportedWording, "is deprecated", "not enabled", "may not be enabled", "cannot both be specified",
+		"may only be set to 1", "only the default", "expected .thinking. or .redacted thinking.")
 )
 
 const (
+	unsupportedWording = "unsupported|not (currently |yet )?support|n't support|unrecognized|extra inputs|extra forbidden|" +
+		"(unknown|unexpected) (parameter|name|field|argument|keyword|key)"
+
 	llamaOverflow = "exceed context size error|context size has been exceeded"
 	overflow      = llamaOverflow + "|context length exceeded|maximum context length|exceeds? the context window|" +
 		"(prompt|input) is too long|exceeds the maximum number of tokens|maximum prompt length|" +

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
 	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 	"github.com/caddycombo/caddy-combo/module/internal/translate"
+	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 )
 
 const size = 400 << 10
@@ -46,6 +48,9 @@ func many(element string) string {
 }
 
 var longText = strings.Repeat(`a \"line\"\n`, size/12)
+
+// vendorNames has those whose rules edit a conversation, and none.
+var vendorNames = []string{"", "anthropic", "openai", "deepseek", "gemini", "mistral"}
 
 func TestARequestCostsLittleMemory(t *testing.T) {
 	const user, seal = `{"role":"user","content":"a"}`, `"` + ir.Marker + `e30"`
@@ -87,17 +92,18 @@ func TestARequestCostsLittleMemory(t *testing.T) {
 		p := protocols.Named(string(client))
 		for _, s := range append(own[client], shapes...) {
 			body := fmt.Sprintf(`{%s"%s":[%s],"tools":[%s]}`, s.fields, p.Layout().History, s.history, s.tools)
-			for _, upstream := range script.Protocols {
+			for i, upstream := range slices.Repeat(script.Protocols, len(vendorNames)) {
 				var err error
+				vendor := vendorNames[i/len(script.Protocols)]
 				cost := allocated(func() {
 					r := protocols.NewRequest(p, body) // makes the gateway's one copy
 					for range r.Opening() {
 					}
 					_, _, _ = r.Tokens(), r.HasImages(), r.FollowsToolResult()
-					_, err = translate.Prepare(r, translate.Target{Protocols: []protocol.Protocol{protocols.Named(string(upstream))}})
+					_, err = translate.Prepare(r, translate.Target{Vendor: vendors.Named(vendor), Protocols: []protocol.Protocol{protocols.Named(string(upstream))}})
 				}) / float64(len(body))
-				if cost > bound(client, upstream) || s.carried && err != nil {
-					t.Errorf("%s to %s, %.150s: %.1f times its size; %v", client, upstream, body, cost, err)
+				if cost > bound(client, upstream) || s.carried && vendor == "" && err != nil {
+					t.Errorf("%s to %s %s, %.150s: %.1f times its size; %v", client, vendor, upstream, body, cost, err)
 				}
 			}
 		}

@@ -172,6 +172,9 @@ func (p *Progress) Close() {
 }
 
 func (p *Progress) judge() {
+	if p.StoppedAt != "" { // whatever the upstream goes on to say
+		p.Ending, p.Ended = Finished, true
+	}
 	if p.Ended && p.Failure == nil && p.Err == nil {
 		p.judgeEnd()
 	}
@@ -218,7 +221,11 @@ func (p *Progress) Stop(reason rawjson.Value) (Ending, string) {
 }
 
 // Reject gives the reply its verdict, unless it has one.
-func (p *Progress) Reject(f *failure.Failure) { p.Failure = cmp.Or(p.Failure, f) }
+func (p *Progress) Reject(f *failure.Failure) {
+	if p.StoppedAt == "" {
+		p.Failure = cmp.Or(p.Failure, f)
+	}
+}
 
 // Garbled notes something that is no part of the protocol. Passing over it
 // could lose part of the answer.

@@ -36,9 +36,8 @@ type Protocol interface {
 	// IsToolResult reports whether an item of a conversation is a tool's result.
 	IsToolResult(item rawjson.Value) bool
 
-	// Unseal appends an item of a conversation less the reasoning that
-	// translation left in it, or nothing if that leaves nothing.
-	Unseal(dst []byte, item rawjson.Value) []byte
+	// Conform makes a request follow its target's rules.
+	Conform(f *Fit)
 
 	// DecodeRequest reads a client's request, and EncodeRequest writes an upstream's.
 	DecodeRequest(r *ir.Request)
@@ -106,6 +105,9 @@ type Layout struct {
 
 	// NoSystemRole is whether instructions can only lead the conversation.
 	NoSystemRole bool
+
+	// Stops is the key of the stop sequences.
+	Stops string
 
 	// Words are the keys, types and roles that a receipt may name.
 	Words []string

@@ -1,12 +1,10 @@
 package protocol
 
 import (
-	"bytes"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
@@ -18,7 +16,9 @@ func (r *Request) ForText() *Request {
 	if r.Stream {
 		body = body.With("stream", []byte("false"))
 	}
-	body, _ = withoutItems(body, l.History, r.isToolList)
+	if history := r.history(); history.Any(r.isToolList) {
+		body = body.With(l.History, history.Without(make([]byte, 0, len(history)), r.isToolList))
+	}
 	return newRequest(r.Operation, body)
 }
 
@@ -112,37 +112,6 @@ func (r *Request) WithLimit(adjust func(int) int) rawjson.Object {
 		}
 	}
 	return body
-}
-
-// WithoutReasoning returns a body less its encrypted reasoning, and whether it had any.
-func WithoutReasoning(p Protocol, body rawjson.Object) (rawjson.Object, bool) {
-	l := p.Layout()
-	return withoutItems(body, l.History, func(item rawjson.Value) bool { return l.Reasoning != "" && item.Kind() == l.Reasoning })
-}
-
-// Unsealed returns a body less the reasoning that translated answers left in
-// it, which a provider would reject as forged. Every other byte stays.
-func Unsealed(p Protocol, body rawjson.Object) rawjson.Object {
-	key := p.Layout().History
-	history := body.Get(key)
-	if !history.IsArray() || !bytes.Contains(body.Raw(key), []byte(ir.Marker)) {
-		return body
-	}
-	unsealed := history.Rewrite(make([]byte, 0, len(history)), func(dst []byte, _ string, item rawjson.Value) []byte {
-		if !strings.Contains(string(item), ir.Marker) {
-			return append(dst, item...)
-		}
-		return p.Unseal(dst, item)
-	})
-	return body.With(key, unsealed)
-}
-
-func withoutItems(body rawjson.Object, key string, unwanted func(rawjson.Value) bool) (rawjson.Object, bool) {
-	history := body.Get(key)
-	if !history.Any(unwanted) {
-		return body, false
-	}
-	return body.With(key, history.Without(make([]byte, 0, len(history)), unwanted)), true
 }
 
 // leadWith appends content, a string or text blocks, with text put first.

@@ -1,5 +1,7 @@
 package rawjson
 
+import "bytes"
+
 // A Rewriter appends what is to stand for a member of an object or an array, or
 // nothing to remove it. It is given a null as it is spelt.
 type Rewriter func(dst []byte, key string, member Value) []byte
@@ -46,4 +48,32 @@ func (v Value) Without(dst []byte, unwanted func(Value) bool) []byte {
 		}
 		return append(dst, item...)
 	})
+}
+
+// Extend adds members, spelt as in JSON, to the object or array that dst ends in.
+func Extend(dst []byte, members string) []byte {
+	closer := dst[len(dst)-1]
+	if dst = bytes.TrimRight(dst[:len(dst)-1], " \t\r\n"); dst[len(dst)-1] != '{' && dst[len(dst)-1] != '[' {
+		dst = append(dst, ',')
+	}
+	return append(append(dst, members...), closer)
+}
+
+// With appends an object with a member set, or removed if value is empty. The key
+// needs no escaping.
+func (v Value) With(dst []byte, key string, value Value) []byte {
+	if !v.IsObject() {
+		v = "{}"
+	}
+	dst = v.Rewrite(dst, func(dst []byte, name string, member Value) []byte {
+		if name == key {
+			member, value = value, ""
+		}
+		return append(dst, member...)
+	})
+	if value == "" {
+		return dst
+	}
+	dst = Extend(dst, `"`+key+`":`)
+	return append(append(dst[:len(dst)-1], value...), '}')
 }

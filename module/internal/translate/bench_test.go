@@ -20,9 +20,12 @@ func BenchmarkRequest(b *testing.B) {
 	for _, client := range protocolNames {
 		body := translate(b, "responses", client, input(list...), target).Body
 		request, _ := newRequest(client, body)
+		targets := map[string]Target{"its own vendor": at(map[string]string{"chat": "openai/gpt-5", "responses": "openai/gpt-5", "messages": "anthropic/claude-opus-5"}[client])}
 		for _, upstream := range protocolNames {
-			t := Target{Model: "m", Protocols: []protocol.Protocol{protocols.Named(upstream)}}
-			b.Run(client+" to "+upstream, func(b *testing.B) {
+			targets[upstream] = Target{Model: "m", Protocols: []protocol.Protocol{protocols.Named(upstream)}}
+		}
+		for name, t := range targets {
+			b.Run(client+" to "+name, func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
 					if _, err := Prepare(request, t); err != nil {

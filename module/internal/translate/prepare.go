@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 	"github.com/caddycombo/caddy-combo/module/internal/vendors"
@@ -49,22 +48,25 @@ type Prepared struct {
 
 	// Exchange translates the reply. It is nil for the client's own protocol.
 	Exchange *Exchange
+
+	converses bool // it is a conversation, to which vendors' rules apply
+	quirks    vendors.Quirks
+	repairs   int
 }
 
 // Prepare builds the target's request from the client's, which it leaves alone.
 // An error means that the target cannot take it, and quotes no prompt.
 func Prepare(r *protocol.Request, t Target) (p *Prepared, err error) {
 	p = &Prepared{Protocol: r.Protocol, Path: r.Operation.Path, Body: r.WithLimit(t.adjustLimit)}
-	switch {
+	p.converses = strings.HasPrefix(p.Path, r.Protocol.Layout().Path)
+	rules := t.rules(r)
+	switch p.quirks = rules.Quirks; {
 	case len(t.Protocols) == 0 || slices.Contains(t.Protocols, r.Protocol):
-		p.Body = protocol.Unsealed(p.Protocol, p.Body).With("model", rawjson.Quote(t.Model))
-		if r.Stream && t.AskUsage {
-			p.askUsage(t)
-		}
+		err = p.pass(r, t, rules)
 	case !r.Operation.Generates:
 		err = errors.New("this endpoint is never translated")
 	default:
-		err = p.translate(t.Protocols[0], t)
+		err = p.translate(t.Protocols, t, rules)
 	}
 	for _, edit := range t.Edits {
 		if keys := r.Operation.Keys; err == nil && (keys == nil || edit.Removes() || slices.Contains(keys, edit.Key)) {
@@ -74,9 +76,38 @@ func Prepare(r *protocol.Request, t Target) (p *Prepared, err error) {
 	return p, err
 }
 
+func (t Target) rules(r *protocol.Request) vendors.Rules {
+	rules := vendors.RulesOf(t.Vendor, t.Model)
+	switch {
+	case rules.Limit == 0 || !r.Operation.Generates:
+		rules.Limit = 0
+	case t.MaxOutputTokens > 0:
+		rules.Limit = t.MaxOutputTokens
+	case !r.Stream:
+		rules.Limit = min(rules.Limit, maxWholeLimit)
+	}
+	return rules
+}
+
+// pass keeps the request in the client's protocol.
+func (p *Prepared) pass(r *protocol.Request, t Target, rules vendors.Rules) error {
+	fit := &protocol.Fit{Rules: rules, Body: p.Body}
+	if p.converses {
+		p.Protocol.Conform(fit)
+	}
+	if fit.Reword {
+		return p.translate([]protocol.Protocol{p.Protocol}, t, rules)
+	}
+	p.Body, p.LeftOut = fit.Body.With("model", rawjson.Quote(t.Model)), fit.LeftOut
+	if r.Stream && t.AskUsage {
+		p.askUsage(t)
+	}
+	return fit.Err
+}
+
 func (p *Prepared) askUsage(t Target) {
 	path := p.Protocol.Layout().AskUsage
-	if path == nil || p.Body.Get(path[0]).Get(path[1:]...) == "true" || vendors.QuirksOf(t.Vendor, t.Model).Has(vendors.NoStreamOptions) ||
+	if path == nil || p.Body.Get(path[0]).Get(path[1:]...) == "true" || p.quirks.Has(vendors.NoStreamOptions) ||
 		slices.ContainsFunc(t.Edits, func(e rawjson.Edit) bool { return e.Key == path[0] }) {
 		return
 	}
@@ -93,13 +124,4 @@ func (t Target) adjustLimit(limit int) int {
 		limit = max(limit+1000, limit+limit/2)
 	}
 	return min(limit, cmp.Or(t.MaxOutputTokens, limit))
-}
-
-// Repair takes out what the target refused, and reports whether it is worth
-// asking again.
-func (p *Prepared) Repair(f *failure.Failure) (repaired bool) {
-	if f.StaleReasoning() {
-		p.Body, repaired = protocol.WithoutReasoning(p.Protocol, p.Body)
-	}
-	return repaired
 }

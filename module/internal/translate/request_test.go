@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	chatTool      = `"tools":[{"type":"function","function":{"name":"f","description":"d","parameters":{"type":"object"}}}]`
-	responsesTool = `"tools":[{"type":"function","name":"f","parameters":{"type":"object"},"strict":true}]`
+	chatTool      = `"tools":[{"type":"function","function":{"name":"f","description":"d","parameters":{"type":"object","properties":{}}}}]`
+	responsesTool = `"tools":[{"type":"function","name":"f","parameters":{"type":"object","additionalProperties":false},"strict":true}]`
 	messagesTool  = `"tools":[{"name":"f","input_schema":{"type":"object"}}]`
 	png           = `"data:image\/png;base64,AA=="`
 	pngBlock      = `{"type":"image","source":{"type":"base64","media_type":"image/png","data":"AA=="}}`
@@ -57,10 +57,10 @@ var requestCases = []struct {
 		want: want{"seed": ""}, leftOut: []string{"seed", "unknown", "user"}},
 
 	{name: "one leading system message", from: "responses", to: "chat", body: instructed,
-		want: want{"messages": `[{"role":"system","content":"a\n\nb\n\nc"},{"role":"user","content":"hi\n\nhi"}]`}},
+		want: want{"messages": `[{"role":"system","content":"a\n\nb"},{"role":"user","content":"hi\n\n<system-reminder>\nc\n</system-reminder>\n\nhi"}]`}},
 	{name: "instructions in place", from: "responses", to: "chat", body: instructed, host: "api.openai.com",
 		want: want{"messages.#.role": `["system","user","system","user"]`}},
-	{name: "instructions", from: "responses", to: "messages", body: instructed, want: want{"system": `"a\n\nb\n\nc"`}},
+	{name: "instructions", from: "responses", to: "messages", body: instructed, want: want{"system": `"a\n\nb"`, "messages.0.content.1.text": marked("c")}},
 	{name: "system blocks", from: "messages", to: "responses", body: hello("messages", `"system":[{"type":"text","text":"a","cache_control":{"type":"ephemeral"}}]`),
 		want: want{"instructions": `"a"`}, leftOut: []string{"cache_control"}},
 	{name: "blank text, and a trailing assistant turn", from: "chat", to: "messages",
@@ -91,7 +91,7 @@ var requestCases = []struct {
 		want: want{"messages.1.content.0.input": `{"invalid_arguments":"{oops"}`}},
 
 	{name: "a forced tool", from: "chat", to: "messages", body: hello("chat", chatTool, `"tool_choice":{"type":"function","function":{"name":"f"}},"parallel_tool_calls":false`),
-		want: want{"tools": `[{"name":"f","description":"d","input_schema":{"type":"object"}}]`, "tool_choice": `{"type":"tool","name":"f","disable_parallel_tool_use":true}`}},
+		want: want{"tools": `[{"name":"f","description":"d","input_schema":{"type":"object","properties":{}}}]`, "tool_choice": `{"type":"tool","name":"f","disable_parallel_tool_use":true}`}},
 	{name: "any tool", from: "messages", to: "responses", body: hello("messages", messagesTool, `"tool_choice":{"type":"any","disable_parallel_tool_use":true}`),
 		want: want{"tools.0.strict": "false", "tool_choice": `"required"`, "parallel_tool_calls": "false"}},
 	{name: "no tool", from: "responses", to: "chat", body: hello("responses", responsesTool, `"tool_choice":"none"`),
@@ -99,8 +99,8 @@ var requestCases = []struct {
 	{name: "allowed tools", from: "responses", to: "chat", body: hello("responses", `"tools":[{"type":"function","name":"f"},{"type":"function","name":"g"}]`,
 		`"tool_choice":{"type":"allowed_tools","mode":"required","tools":[{"type":"function","name":"g"}]}`),
 		want: want{"tools.#.function.name": `["g"]`, "tool_choice": `"required"`}},
-	{name: "an optional hosted tool", from: "responses", to: "chat", body: hello("responses", `"tools":[{"type":"web_search"}],"tool_choice":"auto"`),
-		want: want{"tools": "", "tool_choice": ""}, leftOut: []string{"web_search"}},
+	{name: "an optional hosted tool", from: "responses", to: "chat", body: hello("responses", `"tools":[{"type":"web_search"},{"type":"function","name":"f"}]`),
+		want: want{"tools.#": "1"}, leftOut: []string{"web_search"}},
 	{name: "a combinator at the root", from: "responses", to: "messages",
 		body: hello("responses", `"tools":[{"type":"function","name":"f","parameters":{"oneOf":[{"properties":{"k":{"const":1},"a":{"type":"string"}}},{"properties":{"k":{"const":2}}}]}}]`),
 		want: want{"tools.0.input_schema": `{"type":"object","properties":{"a":{"type":"string"},"k":{}}}`}, leftOut: []string{"oneOf"}},
@@ -149,7 +149,7 @@ var requestCases = []struct {
 		want: want{"thinking": "", "tool_choice.type": `"any"`}, leftOut: []string{"reasoning_effort"}},
 	{name: "no thinking midway through a tool loop", from: "responses", to: "messages",
 		body: `{"reasoning":{"effort":"low"},"input":[` + userHi + `,` + script.ThoughtItem + `,` + calledF + `,` + answeredF + `]}`,
-		want: want{"thinking": "", "messages.1.content.#.type": `["tool_use"]`}, leftOut: []string{"earlier_reasoning", "reasoning_effort"}},
+		want: want{"thinking": "", "messages.1.content.#.type": `["tool_use"]`}, leftOut: []string{"earlier_reasoning", "thinking"}},
 
 	{name: "Azure", from: "messages", to: "chat", host: "x.openai.azure.com", body: hello("messages", `"max_tokens":9,"temperature":1,"output_config":{"effort":"low"}`),
 		want: want{"max_completion_tokens": "9", "max_tokens": "", "temperature": ""}, leftOut: []string{"temperature"}},
@@ -159,7 +159,7 @@ var requestCases = []struct {
 	{name: "DeepSeek", from: "responses", to: "chat", host: "api.deepseek.com", body: input(userHi, calledF, answeredF), want: want{"messages.1.reasoning_content": `""`}},
 	{name: "Gemini", from: "responses", to: "chat", host: "generativelanguage.googleapis.com", body: input(userHi, calledF, answeredF),
 		want: want{"messages.1.tool_calls.0.extra_content.google.thought_signature": `"skip_thought_signature_validator"`}},
-	{name: "Claude at Azure", from: "responses", to: "messages", host: "x.services.ai.azure.com", body: instructed, want: want{"system": `"a\n\nb\n\nc"`}},
+	{name: "Claude at Azure", from: "responses", to: "messages", host: "x.services.ai.azure.com", body: instructed, want: want{"system": `"a\n\nb"`, "messages.0.content.1.text": marked("c")}},
 	{name: "Mistral's model anywhere", from: "responses", to: "chat", model: "Devstral-2", body: input(calledF, answeredF),
 		want: want{`messages.#(tool_call_id%"?????????").content`: `"ok"`}},
 	{name: "the last of a repeated key", from: "chat", to: "responses", body: messages(`{"role":"x","content":"a","role":"user","content":"b","name":"n","name":null}`),
@@ -190,7 +190,7 @@ func TestRefusals(t *testing.T) {
 		{"chat", "responses", hello("chat", `"guided_regex":"a+"`), "guided_regex"},
 		{"chat", "responses", hello("chat", `"modalities":["text","audio"]`), "audio"},
 		{"chat", "responses", hello("chat", `"web_search_options":{}`), "web_search_options"},
-		{"chat", "responses", hello("chat", `"stop":["x"]`), "stop sequences"},
+		{"chat", "responses", hello("chat", `"stop":"`+strings.Repeat("x", 300)+`"`), "stop sequences"},
 		{"chat", "messages", hello("chat", `"response_format":{"type":"json_object"}`), "without a schema"},
 		{"chat", "messages", messages(user(`{"type":"input_audio"}`)), "input_audio"},
 		{"chat", "messages", messages(user(`{"type":"file","file":{"file_id":"f"}}`)), "file_id"},
@@ -205,11 +205,13 @@ func TestRefusals(t *testing.T) {
 		{"responses", "chat", hello("responses", `"tools":[{"type":"web_search"}],"tool_choice":"required"`), "hosted"},
 		{"responses", "chat", hello("responses", `"tools":[{"type":"local_shell"}]`), "local_shell"},
 		{"responses", "chat", input(userHi, `{"type":"compaction","encrypted_content":"x"}`), "compaction"},
-		{"responses", "chat", input(userHi, `{"type":"item_reference","id":"x"}`), "item_reference"},
+		{"responses", "chat", input(userHi, `{"type":"item_reference","id":"x"}`), "item_reference (send store: false"},
 		{"responses", "chat", input(`{"type":"agent_message","content":[{"type":"encrypted_content"}]}`), "encrypted_content"},
-		{"responses", "chat", input(userHi, calledF), "without its result"},
+		{"responses", "chat", input(userHi, `{"id":"x"}`), "store: false"},
+		{"responses", "chat", hello("responses", `"tools":[{"type":"web_search"}]`), "only tools are hosted"},
+		{"messages", "responses", hello("messages", `"tools":[{"type":"web_search_20250305","name":"s"}]`), "only tools are hosted"},
 		{"responses", "chat", input(user(`{"type":"input_file","file_url":"https://x.test/a"}`)), "by URL"},
-		{"responses", "messages", hello("responses", `"tools":[{"type":"function","name":"f","strict":true,"parameters":{"anyOf":[{}]}}]`), "anyOf"},
+		{"chat", "messages", hello("chat", format(`{"type":"object","additionalProperties":{"type":"string"}}`)), "so open"},
 		{"messages", "chat", messages(userHi, `{"role":"assistant","content":"{"}`), "prefilled"},
 		{"messages", "chat", hello("messages", `"mcp_servers":[{}]`), "mcp_servers"},
 		{"messages", "chat", hello("messages", `"tools":[{"type":"bash_20250124","name":"bash"}]`), "type bash cannot"},

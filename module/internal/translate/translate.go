@@ -13,9 +13,15 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 )
 
-// defaultLimit is sent to a protocol that needs a limit, when neither the client
-// nor the config gives one.
-const defaultLimit = 8192
+const (
+	// defaultLimit is sent to a protocol that needs a limit, when neither the client,
+	// the config nor the model's rules give one.
+	defaultLimit = 8192
+
+	// maxWholeLimit bounds a model's own default for a reply that is not streamed,
+	// and so must come before its connection is taken for idle.
+	maxWholeLimit = 32000
+)
 
 // An Exchange is the means to translate a reply. It holds nothing of the request.
 type Exchange struct {
@@ -23,32 +29,52 @@ type Exchange struct {
 	terms  ir.Terms
 }
 
-// translate rewrites the request for another protocol, or names the feature
-// that cannot be carried without changing its meaning.
-func (p *Prepared) translate(upstream protocol.Protocol, t Target) (err error) {
-	client, quirks := p.Protocol, vendors.QuirksOf(t.Vendor, t.Model)
-	if upstream.Layout().NoSystemRole {
-		quirks &^= vendors.SystemAnywhere
+// translate rewrites the request for the first of the protocols that can carry it,
+// or names the feature that the first cannot without changing its meaning.
+func (p *Prepared) translate(upstreams []protocol.Protocol, t Target, rules vendors.Rules) (first error) {
+	client := p.Protocol
+	for _, upstream := range upstreams {
+		quirks := rules.Quirks
+		if upstream.Layout().NoSystemRole {
+			quirks &^= vendors.SystemAnywhere
+		}
+		r := ir.NewRequest(p.Body, ir.Options{
+			Model:        t.Model,
+			Quirks:       quirks,
+			DefaultLimit: int64(cmp.Or(rules.Limit, t.MaxOutputTokens, defaultLimit)),
+			Source:       upstream.Name() + ":" + t.Origin,
+			Words:        client.Layout().Words,
+		})
+		client.DecodeRequest(r)
+		if r.Finish(client.Layout().Binding); r.Err() != nil { // whatever the upstream
+			return fmt.Errorf("%w to %s", r.Err(), upstream.Name())
+		}
+		fit, err := encode(r, upstream, rules)
+		if err == nil {
+			p.Protocol, p.Path, p.Exchange = upstream, upstream.Layout().Path, &Exchange{client, r.Terms()}
+			p.Body, p.LeftOut = fit.Body, fit.LeftOut
+			return nil
+		}
+		first = cmp.Or(first, fmt.Errorf("%w to %s", err, upstream.Name()))
 	}
-	r := ir.NewRequest(p.Body, ir.Options{
-		Model:        t.Model,
-		Quirks:       quirks,
-		DefaultLimit: int64(cmp.Or(t.MaxOutputTokens, defaultLimit)),
-		Source:       upstream.Name() + ":" + t.Origin,
-		Words:        client.Layout().Words,
-	})
-	client.DecodeRequest(r)
-	var w *rawjson.Writer
-	if r.Finish(client.Layout().Binding); r.Err() == nil {
-		w = r.NewWriter()
-		upstream.EncodeRequest(w, r)
+	return first
+}
+
+func encode(r *ir.Request, upstream protocol.Protocol, rules vendors.Rules) (*protocol.Fit, error) {
+	w := r.NewWriter()
+	if upstream.EncodeRequest(w, r); rules.Has(vendors.EditsTranslations) {
+		r.Spend(w.Len() + w.Len()/2)
 	}
-	if err := r.Err(); err != nil {
-		return fmt.Errorf("%w to %s", err, upstream.Name())
+	if r.Err() != nil {
+		return nil, r.Err()
 	}
-	p.Protocol, p.Path, p.LeftOut, p.Exchange = upstream, upstream.Layout().Path, r.LeftOut, &Exchange{client, r.Terms()}
-	p.Body, err = rawjson.Parse(w.Bytes())
-	return err
+	body, err := rawjson.Parse(w.Bytes())
+	if err != nil {
+		return nil, err
+	}
+	fit := &protocol.Fit{Rules: rules, Body: body, Translated: true, LeftOut: r.LeftOut}
+	upstream.Conform(fit)
+	return fit, fit.Err
 }
 
 // Stream has the client's events written to w as progress observes the upstream's.

@@ -80,7 +80,9 @@ func translate(t tb, from, to, body string, target Target) exchange {
 
 func unsealed(name string, body []byte) []byte {
 	object, _ := rawjson.Parse(body)
-	return protocol.Unsealed(protocols.Named(name), object).Bytes()
+	fit := &protocol.Fit{Body: object}
+	protocols.Named(name).Conform(fit)
+	return fit.Body.Bytes()
 }
 
 func (x exchange) whole(reply []byte) ([]byte, error) {

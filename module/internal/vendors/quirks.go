@@ -1,6 +1,10 @@
 package vendors
 
-import "regexp"
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
 
 // Quirks are ways in which a target departs from what most servers accept.
 type Quirks uint64
@@ -8,46 +12,161 @@ type Quirks uint64
 // The quirks.
 const (
 	SystemAnywhere   Quirks = 1 << iota // takes instructions in the middle of a conversation
-	FixedSampling                       // refuses temperature and top_p while it reasons
+	NeedsResults                        // refuses a call that has no result
+	CacheMarks                          // caches a prompt only as far as it is marked
+	FixedSampling                       // Chat, Responses: refuses temperature and top_p while it reasons
+	AlwaysReasons                       // Chat, Responses: reasons with no effort given
+	NeedsProperties                     // Chat, Responses: refuses a tool's schema that has no properties
 	CompletionTokens                    // Chat: the limit is max_completion_tokens
+	PlainLimit                          // Chat: the limit is max_tokens
 	Verbosity                           // Chat: knows verbosity
 	NoStreamOptions                     // Chat: refuses stream_options, and reports usage unasked
+	NoStops                             // Chat: refuses stop sequences
+	FourStops                           // Chat: refuses more than four
 	CallIDsOf9                          // Chat: a call id is nine letters and digits
 	CallIDsUpTo40                       // Chat: a call id is at most 40 characters
-	NeedsReasoning                      // Chat: wants reasoning_content on every message with calls
+	NeedsReasoning                      // Chat: wants reasoning_content on every assistant message
 	NeedsSignature                      // Chat: wants a thought signature on every message with calls
+	NoDeveloper                         // Chat: has no developer role
+	StrictOrder                         // Chat: only an answer follows results, none is empty, and instructions lead
 	LimitFrom16                         // Responses: refuses a lower max_output_tokens
-	CacheOnRequest                      // Messages: caches a prompt only when told to
+	OwnItems                            // Responses: refuses other servers' item ids, and reasoning in the clear
+	PlainTools                          // Responses: lacks Codex's kinds of tool, and is fussy about reasoning items
+	CacheOnRequest                      // Messages: takes one cache mark for the whole request
+	StrictBlocks                        // Messages: refuses blank text, and call ids with other characters
 	OneSampler                          // Messages: takes temperature or top_p, but not both
-	AdaptiveThinking                    // Messages: takes an effort in place of a budget, and no sampling
+	BudgetThinking                      // Messages: thinks only within a budget, and not from midway in a tool loop
+	AdaptiveThinking                    // Messages: takes an effort in place of a budget
+	OnlyAdaptive                        // Messages: takes no budget, and no sampling
+	NoSystemTurn                        // Messages: has no system role in the conversation
 
-	likeOpenAI = SystemAnywhere | FixedSampling | CompletionTokens | Verbosity | CallIDsUpTo40 | LimitFrom16
+	// EditsTranslations are the quirks for which a conversation is edited after translation.
+	EditsTranslations = NeedsReasoning | NeedsSignature | StrictOrder
+
+	likeOpenAI = SystemAnywhere | NeedsResults | FixedSampling | NeedsProperties | CompletionTokens | Verbosity |
+		FourStops | CallIDsUpTo40 | LimitFrom16 | OwnItems
+	likeMistral = NeedsResults | CallIDsOf9 | NoDeveloper | StrictOrder
+	likeGemini  = NeedsResults | NeedsSignature
+	likeClaude  = NeedsResults | CacheMarks | StrictBlocks
+
+	oldClaude = likeClaude | OneSampler | BudgetThinking | NoSystemTurn
+	newClaude = likeClaude | OneSampler | AdaptiveThinking
 )
 
-// Has reports whether the quirk is among q.
-func (q Quirks) Has(quirk Quirks) bool { return q&quirk != 0 }
+// Has reports whether any of those quirks is among q.
+func (q Quirks) Has(quirks Quirks) bool { return q&quirks != 0 }
 
-// families have their quirks on any host. The first row that fits a model's id
-// counts, so that a closed list of old models can precede all later ones.
-var families = []struct {
-	models *regexp.Regexp
-	quirks Quirks
-}{
-	{regexp.MustCompile(`(?i)claude-(3|[a-z]+-4([-.][015]\b|[-@]20|$))`), OneSampler},
-	{regexp.MustCompile(`(?i)claude`), OneSampler | AdaptiveThinking},
-	{regexp.MustCompile(`(?i)(mis|mix|minis|devs|codes|magis|pix)tral`), CallIDsOf9},
-	{regexp.MustCompile(`(?i)gemini`), NeedsSignature},
+// Rules are all that is known of what a model at a vendor accepts.
+type Rules struct {
+	Quirks
+
+	// Efforts are those that it takes, lowest first. Nil means any.
+	Efforts []string
+
+	// Refuses lists the hints that it does not know.
+	Refuses []string
+
+	// AnswerFields, if set, are the only ones that it takes in Chat's assistant messages.
+	AnswerFields []string
+
+	// Limit is a limit with room to think, for a request that needs one and has none.
+	Limit int
 }
 
-// QuirksOf returns the quirks of a model at a vendor, which may be nil.
-func QuirksOf(v *Vendor, model string) (q Quirks) {
-	if v != nil {
-		q = v.Quirks
+// A row has the rules of the models whose ids, in lower case, fit. In each list
+// the first to fit counts, so that a closed set of old models can precede all later ones.
+type row struct {
+	models *regexp.Regexp
+	Rules
+}
+
+var (
+	ids   = regexp.MustCompile
+	words = strings.Fields
+
+	noEffort, threeEfforts = []string{}, words("low medium high")
+)
+
+// families have their rules on any host.
+var families = []row{
+	{ids(`claude-3-(haiku|sonnet|opus)`), Rules{Quirks: oldClaude, Efforts: noEffort, Limit: 4096}},
+	{ids(`claude-3[-.]5`), Rules{Quirks: oldClaude, Efforts: noEffort, Limit: 8192}},
+	{ids(`claude-opus-4[-.]5\b`), Rules{Quirks: oldClaude, Efforts: threeEfforts, Limit: 64000}},
+	{ids(`claude-opus-4([-.][01]\b|[-@]20|$)`), Rules{Quirks: oldClaude, Efforts: noEffort, Limit: 32000}},
+	{ids(`claude-(3|[a-z]+-4([-.][015]\b|[-@]20|$))`), Rules{Quirks: oldClaude, Efforts: noEffort, Limit: 64000}},
+	{ids(`claude-[a-z]+-4[-.]6\b`), Rules{Quirks: newClaude | NoSystemTurn, Efforts: words("low medium high max"), Limit: 64000}},
+	{ids(`claude-[a-z]+-4[-.]7\b`), Rules{Quirks: newClaude | OnlyAdaptive | NoSystemTurn, Limit: 64000}},
+	{ids(`claude`), Rules{Quirks: newClaude | OnlyAdaptive, Limit: 64000}},
+	{ids(`(mis|mix|minis|devs|codes|magis|pix)tral`), Rules{Quirks: likeMistral}},
+	{ids(`gemini`), Rules{Quirks: likeGemini}},
+}
+
+var (
+	openAIModels = []row{
+		{ids(`^o[134]\b`), Rules{Quirks: AlwaysReasons | NoStops, Efforts: threeEfforts}},
+		{ids(`^gpt-5(-mini|-nano)?(-20|$)`), Rules{Quirks: AlwaysReasons | NoStops, Efforts: words("minimal low medium high")}},
+		{ids(`^gpt-5\.1(-20|$)`), Rules{Quirks: NoStops, Efforts: words("none low medium high")}},
+		{ids(`^gpt-5\.[2-5](-mini|-nano)?(-20|$)`), Rules{Quirks: NoStops, Efforts: words("none low medium high xhigh")}},
 	}
-	for _, family := range families {
-		if family.models.MatchString(model) {
-			return q | family.quirks
+	groqRefuses, groqFields = words("prompt_cache_key"), words("role content name reasoning function_call tool_calls")
+)
+
+// hosted has the rules that hold only at one vendor.
+var hosted = map[string][]row{
+	"azure":  openAIModels,
+	"openai": openAIModels,
+	"gemini": {{ids(``), Rules{
+		Efforts: words("none minimal low medium high"), Refuses: words("store seed frequency_penalty metadata prediction prompt_cache_key"),
+	}}},
+	"groq": {
+		{ids(`gpt-oss`), Rules{Efforts: threeEfforts, Refuses: groqRefuses, AnswerFields: groqFields}},
+		{ids(``), Rules{Refuses: groqRefuses, AnswerFields: groqFields}},
+	},
+	"mistral": {{ids(``), Rules{
+		Efforts: words("none high"), AnswerFields: words("role content name prefix tool_calls"),
+		Refuses: words("store seed user safety_identifier prompt_cache_key prompt_cache_retention verbosity"),
+	}}},
+	"xai": {{ids(`^grok-(4$|4-|code|4\.20.*reasoning)`), Rules{Quirks: NoStops, Efforts: noEffort}}},
+}
+
+func firstFit(rows []row, model string) Rules {
+	if i := slices.IndexFunc(rows, func(r row) bool { return r.models.MatchString(model) }); i >= 0 {
+		return rows[i].Rules
+	}
+	return Rules{}
+}
+
+// RulesOf returns the rules of a model at a vendor, which may be nil.
+func RulesOf(v *Vendor, model string) Rules {
+	model = strings.ToLower(model)
+	rules := firstFit(families, model)
+	if v != nil {
+		own := firstFit(hosted[v.Name], model)
+		rules.Quirks, rules.Refuses, rules.AnswerFields = rules.Quirks|v.Quirks|own.Quirks, own.Refuses, own.AnswerFields
+		if own.Efforts != nil {
+			rules.Efforts = own.Efforts
 		}
 	}
-	return q
+	return rules
+}
+
+// QuirksOf returns the quirks among those rules.
+func QuirksOf(v *Vendor, model string) Quirks { return RulesOf(v, model).Quirks }
+
+var allEfforts = words("none minimal low medium high xhigh max")
+
+// Effort returns the highest effort that the model takes up to the one asked for,
+// else its lowest, or "" if it takes none. Only "none" turns reasoning off. A word
+// that is no effort stays, for the model to refuse.
+func (r Rules) Effort(asked string) (taken string) {
+	rank := slices.Index(allEfforts, asked)
+	if r.Efforts == nil || rank < 0 {
+		return asked
+	}
+	for _, effort := range r.Efforts {
+		if (effort != "none" || asked == "none") && (taken == "" || slices.Index(allEfforts, effort) <= rank) {
+			taken = effort
+		}
+	}
+	return taken
 }

@@ -29,21 +29,21 @@ type Preset struct {
 
 // All lists the vendors.
 var All = []*Vendor{
-	{"anthropic", preset("https://api.anthropic.com/v1", "messages", "ANTHROPIC_API_KEY"), []string{"api.anthropic.com"}, CacheOnRequest},
+	{"anthropic", preset("https://api.anthropic.com/v1", "messages", "ANTHROPIC_API_KEY"), []string{"api.anthropic.com"}, likeClaude | CacheOnRequest},
 	{"azure", nil, []string{"*.openai.azure.com", "*.services.ai.azure.com", "*.cognitiveservices.azure.com"}, likeOpenAI},
 	{"bedrock", nil, []string{"bedrock-runtime*.amazonaws.com", "bedrock-mantle.*.api.aws"}, 0},
-	{"deepseek", preset("https://api.deepseek.com", "chat", "DEEPSEEK_API_KEY"), []string{"api.deepseek.com"}, NeedsReasoning},
+	{"deepseek", preset("https://api.deepseek.com", "chat", "DEEPSEEK_API_KEY"), []string{"api.deepseek.com"}, NeedsResults | NeedsReasoning | NoDeveloper},
 	{"gemini", preset("https://generativelanguage.googleapis.com/v1beta/openai", "chat", "GEMINI_API_KEY"),
-		[]string{"generativelanguage.googleapis.com"}, NeedsSignature},
-	{"groq", preset("https://api.groq.com/openai/v1", "chat", "GROQ_API_KEY"), []string{"api.groq.com"}, 0},
+		[]string{"generativelanguage.googleapis.com"}, likeGemini},
+	{"groq", preset("https://api.groq.com/openai/v1", "chat", "GROQ_API_KEY"), []string{"api.groq.com"}, FourStops},
 	{"llamacpp", nil, nil, 0},
-	{"mistral", preset("https://api.mistral.ai/v1", "chat", "MISTRAL_API_KEY"), []string{"*.mistral.ai"}, NoStreamOptions | CallIDsOf9},
+	{"mistral", preset("https://api.mistral.ai/v1", "chat", "MISTRAL_API_KEY"), []string{"*.mistral.ai"}, likeMistral | NoStreamOptions | PlainLimit},
 	{"ollama", preset("http://localhost:11434/v1", "chat responses messages", ""), []string{"ollama.com"}, 0},
 	{"openai", preset("https://api.openai.com/v1", "responses chat", "OPENAI_API_KEY"), []string{"api.openai.com", "*.api.openai.com"}, likeOpenAI},
 	{"openrouter", preset("https://openrouter.ai/api/v1", "chat", "OPENROUTER_API_KEY"), []string{"openrouter.ai", "*.openrouter.ai"}, 0},
 	{"vertex", nil, []string{"aiplatform.googleapis.com", "*-aiplatform.googleapis.com", "aiplatform.*.rep.googleapis.com"}, 0},
 	{"vllm", nil, nil, 0},
-	{"xai", preset("https://api.x.ai/v1", "responses chat", "XAI_API_KEY"), []string{"api.x.ai", "*.api.x.ai"}, 0},
+	{"xai", preset("https://api.x.ai/v1", "responses chat", "XAI_API_KEY"), []string{"api.x.ai", "*.api.x.ai"}, PlainTools},
 }
 
 func preset(url, protocols, keyVar string) *Preset {

@@ -3,7 +3,6 @@ package chat
 
 import (
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
-	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/openai"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
@@ -28,6 +27,7 @@ var layout = protocol.Layout{
 	Words:      openai.Words("prediction thinking chat_template_kwargs provider audio image video_url function"),
 	Formats:    [][]string{{"response_format"}},
 	AskUsage:   []string{"stream_options", "include_usage"},
+	Stops:      "stop",
 	EndsInDone: true,
 	Choices:    "choices",
 }
@@ -48,20 +48,4 @@ func (chat) BreakOff(w *rawjson.Writer, b protocol.Break) {
 func (chat) IsToolResult(message rawjson.Value) bool {
 	role := message.Get("role").Str()
 	return role == "tool" || role == "function"
-}
-
-func (chat) Unseal(dst []byte, message rawjson.Value) []byte {
-	sealed := func(detail rawjson.Value) bool { return ir.IsSeal(detail.Get("data")) }
-	if !message.Get("reasoning_details").Any(sealed) {
-		return append(dst, message...)
-	}
-	return message.Rewrite(dst, func(dst []byte, key string, v rawjson.Value) []byte {
-		switch {
-		case key != "reasoning_details" && key != "reasoning_content":
-			return append(dst, v...)
-		case v.Any(func(detail rawjson.Value) bool { return !sealed(detail) }):
-			return v.Without(dst, sealed)
-		}
-		return dst
-	})
 }

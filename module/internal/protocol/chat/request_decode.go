@@ -36,7 +36,9 @@ func (chat) DecodeRequest(r *ir.Request) {
 	}
 	readToolChoice(r, r.Take("tool_choice").Members())
 	for message := range r.History(r.Take("messages")) {
-		readMessage(r, message.Members())
+		m := message.Members()
+		readMessage(r, m)
+		r.Mark(m.Get("cache_control"))
 	}
 }
 
@@ -58,11 +60,11 @@ func toolName(m rawjson.Members) ir.ToolName {
 func readTool(r *ir.Request, t rawjson.Members) {
 	switch name, spec := toolOf(t); t.Str("type") {
 	case "function", "":
-		r.Offer(name, spec.Text("description"), spec.Get("parameters"), spec.Get("strict") == "true")
+		r.Offer(name, spec.Text("description"), spec.Get("parameters"), spec.Get("strict") == "true").Mark = r.NewMark(t.Get("cache_control"))
 	case "custom":
 		r.OfferFreeform(name, spec.Text("description"), spec.Get("format").Get("grammar"))
 	default:
-		r.LeaveOut(r.Name(t.Str("type")))
+		r.LeaveOutHosted(t.Str("type"))
 	}
 }
 
@@ -109,7 +111,7 @@ func readMessage(r *ir.Request, m rawjson.Members) {
 }
 
 func readPart(r *ir.Request, p rawjson.Members) {
-	r.LeaveOutSet(p, "cache_control", "prompt_cache_breakpoint")
+	r.LeaveOutSet(p, "prompt_cache_breakpoint")
 	switch kind := p.Str("type"); kind {
 	case "text", "refusal":
 		r.AddText(p.Text(kind))
@@ -121,4 +123,5 @@ func readPart(r *ir.Request, p rawjson.Members) {
 	default:
 		r.Refuse("content of type " + r.Name(kind))
 	}
+	r.Mark(p.Get("cache_control"))
 }

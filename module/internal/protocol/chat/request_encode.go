@@ -1,7 +1,6 @@
 package chat
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
@@ -11,14 +10,8 @@ import (
 )
 
 func (chat) EncodeRequest(w *rawjson.Writer, r *ir.Request) {
-	switch {
-	case r.Quirks.Has(vendors.CallIDsOf9):
-		r.AssignIDs(ir.DigestID)
-	case r.Quirks.Has(vendors.CallIDsUpTo40):
-		r.AssignIDs(40)
-	default:
-		r.AssignIDs(ir.MaxID)
-	}
+	r.AssignIDs(idLimit(r.Quirks))
+	r.MarkEnd()
 	w.Object("").Str("model", r.Model).Array("messages")
 	writeMessage(w, r, ir.System, r.Instructions, nil)
 	var files ir.Parts // from tool results, which cannot hold them
@@ -34,7 +27,7 @@ func (chat) EncodeRequest(w *rawjson.Writer, r *ir.Request) {
 		} else {
 			writeAssistant(w, r, parts)
 		}
-		files = writeResults(w, parts)
+		files = writeResults(w, r, parts)
 	}
 	writeMessage(w, r, ir.User, files, nil)
 	w.EndArray()
@@ -48,7 +41,7 @@ func writeMessage(w *rawjson.Writer, r *ir.Request, role ir.Role, first, second 
 	if len(first)+len(second) == 0 {
 		return
 	}
-	if w.Object("").Text("role", role.Name()); first.HasFile() || second.HasFile() {
+	if w.Object("").Text("role", role.Name()); first.HasFile() || second.HasFile() || inParts(r) {
 		writeParts(w.Array("content"), r, first)
 		writeParts(w, r, second)
 		w.EndArray().End()
@@ -57,31 +50,39 @@ func writeMessage(w *rawjson.Writer, r *ir.Request, role ir.Role, first, second 
 	}
 }
 
+// inParts reports whether all content is written as a list. Only a part can have a
+// cache mark, and the prompt must not change as marks move.
+func inParts(r *ir.Request) bool { return r.Quirks.Has(vendors.CacheMarks) }
+
 func writeParts(w *rawjson.Writer, r *ir.Request, parts ir.Parts) {
 	for _, p := range parts {
 		switch f := p.File; {
+		case f == nil && p.Text == "":
+			continue
 		case f == nil:
-			w.Typed("", "text").Text("text", p.Text).End()
+			w.Typed("", "text").Text("text", p.Text)
 		case f.Image:
-			f.WriteURL(w.Typed("", "image_url").Object("image_url"), "url").Optional("detail", f.Detail).End().End()
+			f.WriteURL(w.Typed("", "image_url").Object("image_url"), "url").Optional("detail", f.Detail).End()
 		case f.URL != "":
 			r.Refuse("a document given by URL")
 		default:
-			f.WriteURL(w.Typed("", "file").Object("file").Text("filename", f.Filename()), "file_data").End().End()
+			f.WriteURL(w.Typed("", "file").Object("file").Text("filename", f.Filename()), "file_data").End()
 		}
+		r.WriteMark(w, p.Mark).End()
 	}
 }
 
-// unsigned is what Gemini accepts as the signature of another model's call.
-const unsigned = "skip_thought_signature_validator"
-
 func writeAssistant(w *rawjson.Writer, r *ir.Request, parts ir.Parts) {
-	if w.Object("").Text("role", "assistant"); parts.HasText() {
-		ir.WriteProse(w, "content", parts)
-	} else {
+	switch w.Object("").Text("role", "assistant"); {
+	case !parts.HasText():
 		w.Raw("content", "null")
+	case inParts(r):
+		writeParts(w.Array("content"), r, parts)
+		w.EndArray()
+	default:
+		ir.WriteProse(w, "content", parts)
 	}
-	if writeReasoning(w, r, parts); !parts.HasCall() {
+	if writeReasoning(w, parts); !parts.HasCall() {
 		w.End()
 		return
 	}
@@ -91,29 +92,24 @@ func writeAssistant(w *rawjson.Writer, r *ir.Request, parts ir.Parts) {
 			signatures[s.ID.Decode()] = s.Signature
 		}
 	}
-	var standIn rawjson.Text // for the first call only
-	if r.Quirks.Has(vendors.NeedsSignature) {
-		standIn = unsigned
-	}
 	w.Array("tool_calls")
 	for c := range parts.Calls() {
 		w.Typed("", "function").Str("id", c.ID).Object("function").Str("name", c.Name).Text("arguments", c.Arguments).End()
-		if signature := cmp.Or(signatures[c.ClientID], standIn); signature != "" {
+		if signature := signatures[c.ClientID]; signature != "" {
 			w.Object("extra_content").Object("google").Text("thought_signature", signature).End().End()
 		}
 		w.End()
 		delete(signatures, c.ClientID)
-		standIn = ""
 	}
 	w.EndArray().End()
 }
 
 // writeReasoning gives reasoning back in the spelling that it came in, since
 // servers refuse the others.
-func writeReasoning(w *rawjson.Writer, r *ir.Request, parts ir.Parts) {
-	for i, field := range reasoningFields[:2] {
+func writeReasoning(w *rawjson.Writer, parts ir.Parts) {
+	for _, field := range reasoningFields[:2] {
 		inField := func(p ir.Part) bool { return p.Thought != nil && p.Thought.Field == rawjson.Text(field) }
-		if !slices.ContainsFunc(parts, inField) && (i > 0 || !r.Quirks.Has(vendors.NeedsReasoning) || !parts.HasCall()) {
+		if !slices.ContainsFunc(parts, inField) {
 			continue
 		}
 		w.Key(field).Put(`"`)
@@ -136,7 +132,7 @@ func writeReasoning(w *rawjson.Writer, r *ir.Request, parts ir.Parts) {
 }
 
 // writeResults returns the files in the results, for a user message to show.
-func writeResults(w *rawjson.Writer, parts ir.Parts) (files ir.Parts) {
+func writeResults(w *rawjson.Writer, r *ir.Request, parts ir.Parts) (files ir.Parts) {
 	for c := range parts.Calls() {
 		var note ir.Parts
 		if c.Result.HasFile() {
@@ -148,7 +144,11 @@ func writeResults(w *rawjson.Writer, parts ir.Parts) (files ir.Parts) {
 				files = append(files, p)
 			}
 		}
-		ir.WriteProse(w.Object("").Text("role", "tool").Str("tool_call_id", c.ID), "content", c.Result, note).End()
+		if w.Object("").Text("role", "tool").Str("tool_call_id", c.ID); inParts(r) && (c.Result.HasText() || note != nil) {
+			r.WriteMark(ir.WriteProse(w.Array("content").Typed("", "text"), "text", c.Result, note), c.Mark).End().EndArray().End()
+		} else {
+			ir.WriteProse(w, "content", c.Result, note).End()
+		}
 	}
 	return files
 }
@@ -159,7 +159,8 @@ func writeTools(w *rawjson.Writer, r *ir.Request) {
 	}
 	w.Array("tools")
 	for _, t := range r.Tools {
-		openai.WriteFunction(w.Typed("", "function").Object("function"), t).Flag("strict", t.Strict).End().End()
+		strict := openai.WriteFunction(w.Typed("", "function").Object("function"), r, t)
+		r.WriteMark(w.Flag("strict", strict).End(), t.Mark).End()
 	}
 	if w.EndArray(); r.Forced != nil {
 		w.Typed("tool_choice", "function").Object("function").Str("name", r.Forced.Alias).End().End()
@@ -170,15 +171,13 @@ func writeTools(w *rawjson.Writer, r *ir.Request) {
 
 func writeOptions(w *rawjson.Writer, r *ir.Request) {
 	openai.WriteOptions(w, r)
-	if r.Stream && !r.Quirks.Has(vendors.NoStreamOptions) {
+	if r.Stream {
 		w.Object("stream_options").Bool("include_usage", true).End()
 	}
-	if r.Limit > 0 && r.Quirks.Has(vendors.CompletionTokens) {
-		w.Int("max_completion_tokens", r.Limit)
-	} else if r.Limit > 0 {
+	if r.Limit > 0 {
 		w.Int("max_tokens", r.Limit)
 	}
-	r.WriteStops(w, "stop")
+	r.WriteStops(w, layout.Stops, !r.Quirks.Has(vendors.NoStops) && (len(r.Stops) <= 4 || !r.Quirks.Has(vendors.FourStops)))
 	w.Optional("reasoning_effort", rawjson.Escape(r.Effort))
 	if r.Quirks.Has(vendors.Verbosity) {
 		w.Optional("verbosity", r.Verbosity)
@@ -186,7 +185,7 @@ func writeOptions(w *rawjson.Writer, r *ir.Request) {
 		r.LeaveOut("verbosity")
 	}
 	if f := r.Format; f != nil && f.Schema != "" {
-		openai.WriteSchema(w.Typed("response_format", "json_schema").Object("json_schema"), f).End().End()
+		openai.WriteFormat(w.Typed("response_format", "json_schema").Object("json_schema"), r).End().End()
 	} else if f != nil {
 		w.Typed("response_format", "json_object").End()
 	}

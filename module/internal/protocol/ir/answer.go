@@ -39,17 +39,21 @@ type Answer struct {
 	Written  int
 	SaidText bool
 
+	// StoppedAt is the stop sequence at which we ended the answer.
+	StoppedAt string
+
 	// Err is why the answer cannot be carried on truthfully.
 	Err error
 
-	keeps   bool
-	out     Encoder // nil unless it is streamed
-	blocks  []*Block
-	last    *Block
-	head    int // blocks before it are done with
-	callIDs map[string]bool
-	size    int
-	room    int // for blocks, in the event being read
+	keeps    bool
+	out      Encoder // nil unless it is streamed
+	blocks   []*Block
+	last     *Block
+	head     int               // blocks before it are done with
+	calls    map[string]*Block // by id
+	withheld rawjson.Text      // of the last block, as it may begin a stop sequence
+	size     int
+	room     int // for blocks, in the event being read
 
 	started, finished bool
 	overrun           bool // a call that was closed turned out not to be whole
@@ -83,9 +87,10 @@ type Block struct {
 	ID      string
 	Tool    ToolName
 	Input   rawjson.Value
-	cut     bool // the upstream says that it is incomplete
-	ended   bool // the upstream will add nothing
-	checked bool // it was not whole when last looked at
+	twin    *Block // an earlier call with its id and name, which it may only repeat
+	cut     bool   // the upstream says that it is incomplete
+	ended   bool   // the upstream will add nothing
+	checked bool   // it was not whole when last looked at
 }
 
 // Text returns the block's text, or a call's arguments.
@@ -98,7 +103,7 @@ const (
 	// MaxAnswer is the most that a stream may make us hold, as for a whole reply.
 	MaxAnswer = 64 << 20
 
-	blockCost  = 512  // charged for a block's bookkeeping, so that empty ones count
+	blockCost  = 576  // charged for a block's bookkeeping, so that empty ones count
 	freeBlocks = 1024 // an event may have this many, or one for each blockCost of its size
 	maxModel   = 256  // a Chat client is sent the name in every chunk
 )
@@ -112,7 +117,7 @@ var (
 
 // Keep makes the answer keep its blocks, and show them to out if that is not nil.
 func (a *Answer) Keep(terms Terms, out Encoder) {
-	a.Terms, a.Created, a.keeps, a.out, a.callIDs = terms, time.Now().Unix(), true, out, map[string]bool{}
+	a.Terms, a.Created, a.keeps, a.out, a.calls = terms, time.Now().Unix(), true, out, map[string]*Block{}
 }
 
 // Keeps reports whether the answer is being put in other words.
@@ -122,7 +127,11 @@ func (a *Answer) Keeps() bool { return a.keeps }
 func (a *Answer) IsEmpty() bool { return a.Outputs == 0 || a.keeps && len(a.blocks) == 0 }
 
 // Fail notes the first thing to go wrong.
-func (a *Answer) Fail(err error) { a.Err = cmp.Or(a.Err, err) }
+func (a *Answer) Fail(err error) {
+	if a.StoppedAt == "" || err == ErrTooLarge {
+		a.Err = cmp.Or(a.Err, err)
+	}
+}
 
 // Show notes output that is no part of any block, and that a client can do without.
 func (a *Answer) Show(output bool) {
@@ -192,7 +201,8 @@ func (a *Answer) Add(b *Block) *Block {
 	a.Start("")
 	a.Show(b.Kind == CallBlock)
 	a.Track()
-	if a.last = b; !a.finished && (a.keeps || b.Kind == CallBlock) {
+	a.release()
+	if a.last = b; !a.finished && a.StoppedAt == "" && (a.keeps || b.Kind == CallBlock) {
 		a.blocks = append(a.blocks, b)
 		a.advance()
 	}
@@ -223,6 +233,16 @@ func (a *Answer) Write(b *Block, t rawjson.Text) {
 	a.Show(t != "")
 	a.Written += len(t)
 	switch {
+	case t == "" || a.StoppedAt != "" || a.keeps && b.repeats(t):
+	case a.appliesStops && b.Kind == TextBlock && b == a.last:
+		a.write(b, a.beforeStop(t))
+	default:
+		a.write(b, t)
+	}
+}
+
+func (a *Answer) write(b *Block, t rawjson.Text) {
+	switch {
 	case t == "" || a.finished || b.cut || !a.keeps && b.Kind != CallBlock:
 	case b.Closed:
 		a.overrun = a.overrun || !t.IsBlank()
@@ -251,7 +271,7 @@ func (a *Answer) Detail(b *Block, entry rawjson.Value) {
 func (a *Answer) advance() {
 	for ; a.keeps && a.head < len(a.blocks); a.head++ {
 		b := a.blocks[a.head]
-		if b.Kind == CallBlock && b.Tool.Name == "" {
+		if b.Kind == CallBlock && b.Tool.Name == "" || b.twin != nil {
 			return
 		}
 		a.open(b)
@@ -280,7 +300,7 @@ func (a *Answer) close(b *Block) {
 	case !a.keeps:
 		b.content, b.Input = nil, ""
 	case b.Kind == CallBlock && b.Text().IsBlank():
-		a.Write(b, rawjson.Escape(string(b.Input)))
+		a.write(b, rawjson.Escape(string(b.Input)))
 	case b.Kind == ReasoningBlock && a.source != "":
 		s := &b.Seal
 		s.Source, s.Text, s.Signature = rawjson.Escape(a.source), b.Text(), rawjson.TextOf(b.signature)
@@ -298,12 +318,14 @@ func (a *Answer) close(b *Block) {
 // End closes the blocks of an answer that the upstream has ended properly. A
 // half-written call is left open if the answer was cut, and is an error otherwise.
 func (a *Answer) End(cut bool) {
+	a.release()
 	if a.Start(""); a.overrun && !cut {
 		a.Fail(ErrBadCall)
 	}
 	for ; a.head < len(a.blocks) && a.Err == nil; a.head++ {
 		b := a.blocks[a.head]
 		switch {
+		case a.repeatsTwin(b):
 		case b.Kind != CallBlock || a.parse(b, !cut || b.ended && a.head < len(a.blocks)-1):
 			a.open(b)
 			a.close(b)

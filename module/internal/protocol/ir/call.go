@@ -1,7 +1,9 @@
 package ir
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"strings"
 
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
@@ -21,12 +23,43 @@ func (a *Answer) Identify(b *Block, id, name rawjson.Value) {
 		return
 	}
 	// The client may take this id to a stricter provider on a later turn.
-	if b.ID == "" || a.callIDs[portable(b.ID, MaxID)] {
+	twin := a.calls[wrapID(b.ID, a.source)]
+	if twin != nil && twin.Tool == b.Tool {
+		b.twin = twin
+	}
+	if b.ID == "" || twin != nil {
 		b.ID = NewID("call_")
 	}
-	b.ID = portable(b.ID, MaxID)
-	a.callIDs[b.ID] = true
+	b.ID = wrapID(b.ID, a.source)
+	a.calls[b.ID] = b
 	a.advance()
+}
+
+// slack is how much longer other spacing and escapes can make the same arguments.
+// It keeps the work of comparing in step with what is new.
+const slack = 8
+
+// repeats reports whether a piece of arguments is all of them again.
+func (b *Block) repeats(piece rawjson.Text) bool {
+	if b.Kind != CallBlock || len(b.content) == 0 || piece[0] != '{' || len(b.content) > slack*len(piece) {
+		return false
+	}
+	again, whole := ParseObject(piece)
+	if !whole {
+		return false
+	}
+	had, whole := ParseObject(b.Text())
+	return whole && sameJSON(had, again)
+}
+
+// repeatsTwin reports whether a call is an earlier one again, under another index.
+func (a *Answer) repeatsTwin(b *Block) bool {
+	return b.twin != nil && (b.Text().IsBlank() && b.Input == "" || a.parse(b, true) && sameJSON(b.Input, b.twin.Input))
+}
+
+func sameJSON(x, y rawjson.Value) bool {
+	var compactX, compactY bytes.Buffer
+	return x == y || len(y) <= slack*len(x) && json.Compact(&compactX, []byte(x)) == nil && json.Compact(&compactY, []byte(y)) == nil && bytes.Equal(compactX.Bytes(), compactY.Bytes())
 }
 
 // WriteArguments adds a piece of a call's arguments. An object in place of a

@@ -27,12 +27,13 @@ var (
 // Name is how all the protocols spell the role.
 func (r Role) Name() rawjson.Text { return roleNames[r] }
 
-// A Part is a piece of a conversation. Just one of its exported fields is set.
+// A Part is a piece of a conversation. It is text, a file, a call or a thought.
 type Part struct {
 	Text    rawjson.Text
 	File    *File
 	Call    *Call
 	Thought *Seal
+	Mark    Mark
 
 	role  Role
 	opens bool // it is the first of its turn
@@ -46,6 +47,7 @@ type Call struct {
 	Name      string // as the upstream knows the tool
 	Arguments rawjson.Text
 	Result    Parts
+	Mark      Mark // of the result
 
 	answered bool
 }
@@ -115,8 +117,10 @@ type conversation struct {
 	calls    map[string]*Call // the latest with each of the client's ids
 	answered bool             // a result has come, so the assistant's next part opens a turn
 
-	speaker Role   // whose content is being read
-	into    *Parts // and where it goes
+	speaker   Role   // whose content is being read
+	into      *Parts // and where it goes
+	result    *Call  // whose result it is, if it is one
+	instructs bool   // it is an instruction in the user's name
 }
 
 // Turns yields all that each role said before another spoke. It passes over
@@ -170,21 +174,34 @@ func (r *Request) add(parts *Parts, role Role, p Part) {
 	*parts = append(*parts, p)
 }
 
+// These surround an instruction that has to be given in the user's name.
+const (
+	InstructionOpens  = `<system-reminder>\n`
+	InstructionCloses = `\n</system-reminder>`
+)
+
+// Interrupted is the result of a call that has none.
+const Interrupted = "The tool call was interrupted, and has no result."
+
 // Speak begins the content of a message, under the role that the client named.
+// A later instruction stays in its place: moved up, it would spoil the prompt cache.
 func (r *Request) Speak(role string) {
-	r.speaker, r.into = roles[role], &r.parts
+	r.speaker, r.into, r.result, r.instructs = roles[role], &r.parts, nil, false
 	switch {
 	case r.speaker == 0:
 		r.Refuse("the role " + r.Name(role))
-	case r.speaker == System && (len(r.parts) == 0 || !r.Quirks.Has(vendors.SystemAnywhere)):
+	case r.speaker != System:
+	case len(r.parts) == 0:
 		r.into = &r.Instructions
+	case !r.Quirks.Has(vendors.SystemAnywhere):
+		r.speaker, r.instructs = User, true
 	}
 }
 
 // Answer begins the content of a call's result.
 func (r *Request) Answer(id string, failed bool) {
 	if c := r.calls[id]; c != nil {
-		c.answered, r.speaker, r.into = true, User, &c.Result
+		c.answered, r.speaker, r.into, r.result, r.instructs = true, User, &c.Result, c, false
 		r.answered = r.parts[len(r.parts)-1].role == Assistant
 	} else {
 		// Trimming a history can remove a call and keep its result, which no
@@ -199,6 +216,9 @@ func (r *Request) Answer(id string, failed bool) {
 
 // AddText adds text to the message or result that was begun.
 func (r *Request) AddText(t rawjson.Text) {
+	if t != "" && r.instructs && r.grow(len(InstructionOpens+InstructionCloses)) && r.Spend(len(t)+EntryCost) {
+		t = InstructionOpens + t + InstructionCloses
+	}
 	if t != "" {
 		r.add(r.into, r.speaker, Part{Text: t})
 	}
@@ -240,6 +260,11 @@ func (r *Request) AddCall(id string, name ToolName, arguments rawjson.Value) {
 	if c.Arguments.IsBlank() {
 		c.Arguments = "{}"
 	}
+	r.into, r.result = &r.parts, nil
+	if same := r.calls[id]; same != nil && id != "" && !same.answered && same.Name == c.Name && same.Arguments == c.Arguments &&
+		r.parts[len(r.parts)-1].role == Assistant {
+		return // a server repeated it
+	}
 	r.grow(callGrowth)
 	r.Spend(callCost)
 	if r.add(&r.parts, Assistant, Part{Call: c}); r.refused == "" {
@@ -248,9 +273,10 @@ func (r *Request) AddCall(id string, name ToolName, arguments rawjson.Value) {
 }
 
 func (r *Request) checkConversation() {
+	interrupted := Parts{{Text: Interrupted}}
 	for c := range r.parts.Calls() {
-		if !c.answered {
-			r.Refuse("a tool call without its result")
+		if !c.answered && r.grow(partGrowth+len(Interrupted)) {
+			c.Result = interrupted
 		}
 	}
 	if role, _ := r.LastTurn(); role == 0 && len(r.Instructions) == 0 {

@@ -4,8 +4,10 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"net/url"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -24,9 +26,10 @@ func unportable(c rune) bool {
 	return !letter && (c < '0' || c > '9') && c != '_' && c != '-'
 }
 
-// portable returns s if it matches [a-zA-Z0-9_-]{1,limit}, else a stand-in.
-func portable(s string, limit int) string {
-	if s == "" || len(s) > limit || limit == DigestID || strings.ContainsFunc(s, unportable) {
+// Portable returns s if it matches [a-zA-Z0-9_-]{1,limit}, else a stand-in. Under
+// the shortest limit it must be just that many letters and digits.
+func Portable(s string, limit int) string {
+	if s == "" || len(s) > limit || strings.ContainsFunc(s, unportable) || limit == DigestID && (len(s) < limit || strings.ContainsAny(s, "_-")) {
 		return respell(s, 0, limit)
 	}
 	return s
@@ -45,12 +48,45 @@ func respell(s string, attempt, limit int) string {
 	return stem[:min(len(stem), limit-DigestID)] + hex.EncodeToString(sum[:DigestID])[:DigestID]
 }
 
+// wrapID returns a portable id for a provider's call. Some, such as Kimi, want their
+// own back, so where there is room it is escaped, and signed with whose it is.
+func wrapID(id, source string) string {
+	if len(id) > MaxID || !strings.ContainsFunc(id, unportable) {
+		return Portable(id, MaxID)
+	}
+	var escaped []byte
+	for _, c := range []byte(id) {
+		if unportable(rune(c)) || c == '-' {
+			escaped = hex.AppendEncode(append(escaped, '-'), []byte{c})
+		} else {
+			escaped = append(escaped, c)
+		}
+	}
+	return Portable(string(escaped)+"--"+respell(source, 0, DigestID)[:sourceDigits], MaxID)
+}
+
+const sourceDigits = 4
+
+// unwrapID undoes wrapID, for that source only.
+func unwrapID(wrapped, source string) (id string, ok bool) {
+	escaped, _, ok := strings.Cut(wrapped, "--")
+	if !ok || len(wrapped) != len(escaped)+2+sourceDigits || len(wrapped) > MaxID {
+		return "", false
+	}
+	id, err := url.PathUnescape(strings.ReplaceAll(escaped, "-", "%"))
+	return id, err == nil && id != wrapped && utf8.ValidString(id) && wrapID(id, source) == wrapped
+}
+
 // AssignIDs gives each call an id for the upstream. Some servers number their
 // calls afresh every turn, and others refuse an id that they have seen.
 func (r *Request) AssignIDs(limit int) {
 	taken := make(map[string]bool, len(r.calls))
 	for c := range r.parts.Calls() {
-		c.ID = portable(c.ClientID, limit)
+		if own, ok := unwrapID(c.ClientID, r.Source); ok && r.Spend(4*MaxID) {
+			c.ID = own
+			continue
+		}
+		c.ID = Portable(c.ClientID, limit)
 		for attempt := len(taken); taken[c.ID] && r.Spend(len(c.ClientID)+EntryCost); attempt++ {
 			c.ID = respell(c.ClientID, attempt, limit)
 		}

@@ -35,6 +35,7 @@ type Request struct {
 	Options
 	conversation
 	toolset
+	caching
 
 	Stream      bool
 	UsageChunk  bool // the client wants usage in an event of its own
@@ -46,13 +47,13 @@ type Request struct {
 	Effort      string
 	ShowThought bool // the client wants to see the reasoning
 	Verbosity   rawjson.Text
-	Cache       bool // the client counts on prompt caching
 
 	// LeftOut names the hints that the upstream is not given.
 	LeftOut []string
 
-	unread  map[string]rawjson.Value
-	refused string
+	unread       map[string]rawjson.Value
+	refused      string
+	appliesStops bool
 
 	size   int // of the client's request
 	growth int // how much longer the upstream's may be
@@ -87,6 +88,8 @@ func (r *Request) Peek(key string) rawjson.Value { return r.unread[key] }
 // Finish refuses or leaves out each field that was not taken, and checks the
 // whole. An unknown field counts as a hint, as agents add some in every release.
 func (r *Request) Finish(binding []string) {
+	r.checkTools()
+	r.planCache()
 	for _, key := range slices.Sorted(maps.Keys(r.unread)) {
 		switch {
 		case !r.unread[key].IsSet():
@@ -97,7 +100,6 @@ func (r *Request) Finish(binding []string) {
 		}
 	}
 	r.checkConversation()
-	r.checkChoice()
 }
 
 // Refuse records that the request would mean something else without what.
@@ -141,17 +143,6 @@ func (r *Request) LeaveOutSet(object rawjson.Members, names ...string) {
 	}
 }
 
-// LeaveOutSampling drops the temperature and top_p.
-func (r *Request) LeaveOutSampling() {
-	if r.Temperature != "" {
-		r.LeaveOut("temperature")
-	}
-	if r.TopP != "" {
-		r.LeaveOut("top_p")
-	}
-	r.Temperature, r.TopP = "", ""
-}
-
 // Name returns the protocol's own word for a key or type that the client wrote,
 // less any date. Anything else could be a secret, and receipts are logged.
 func (r *Request) Name(written string) string {
@@ -159,31 +150,6 @@ func (r *Request) Name(written string) string {
 		return r.Words[i]
 	}
 	return "unknown"
-}
-
-// AddStops adds a stop sequence, or a list of them.
-func (r *Request) AddStops(stops rawjson.Value) {
-	add := func(stop rawjson.Value) {
-		if stop.Text() != "" && r.Spend(EntryCost) {
-			r.Stops = append(r.Stops, stop.Text())
-		}
-	}
-	add(stops)
-	for stop := range r.Items(stops) {
-		add(stop)
-	}
-}
-
-// WriteStops writes the stop sequences, if there are any.
-func (r *Request) WriteStops(w *rawjson.Writer, key string) {
-	if len(r.Stops) == 0 {
-		return
-	}
-	w.Array(key)
-	for _, stop := range r.Stops {
-		w.Text("", stop)
-	}
-	w.EndArray()
 }
 
 // SetFormat asks for output of that kind.

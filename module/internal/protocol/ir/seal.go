@@ -34,12 +34,15 @@ type Seal struct {
 
 	// Details is a list of further entries, as the upstream wrote them.
 	Details rawjson.Value
+
+	// Phase is that of the message which follows, in Responses.
+	Phase rawjson.Text
 }
 
 func (s *Seal) encode() rawjson.Text {
 	w := rawjson.NewWriter(len(s.Text) + len(s.Signature) + len(s.Details) + 256)
 	w.Object("").Text("source", s.Source).Optional("text", s.Text).Optional("field", s.Field)
-	payload := w.Optional("signature", s.Signature).Optional("id", s.ID).Raw("details", s.Details).End().Bytes()
+	payload := w.Optional("signature", s.Signature).Optional("id", s.ID).Raw("details", s.Details).Optional("phase", s.Phase).End().Bytes()
 	return rawjson.TextOf(base64.RawURLEncoding.AppendEncode([]byte(Marker), payload))
 }
 
@@ -55,5 +58,5 @@ func unseal(opaque rawjson.Value) *Seal {
 		return nil
 	}
 	m := rawjson.ValueOf(payload).Members()
-	return &Seal{m.Text("source"), m.Text("text"), m.Text("field"), m.Text("signature"), m.Text("id"), m.Get("details")}
+	return &Seal{m.Text("source"), m.Text("text"), m.Text("field"), m.Text("signature"), m.Text("id"), m.Get("details"), m.Text("phase")}
 }

@@ -32,8 +32,10 @@ type Tool struct {
 	Description rawjson.Text
 	Schema      rawjson.Value // absent unless it is offered
 	Strict      bool
+	Mark        Mark
 
-	name ToolName
+	removed bool
+	name    ToolName
 }
 
 // The ways in which a client may leave the choice of tool to the model.
@@ -50,6 +52,7 @@ type toolset struct {
 	Sequential bool    // at most one call a turn
 
 	byAlias map[string]*Tool
+	hosted  bool // a tool that the provider runs was left out
 }
 
 // bare drops the namespace of the tools that prompts call by their bare names.
@@ -65,7 +68,7 @@ func (r *Request) tool(name ToolName) *Tool {
 	if namespace := name.bare().Namespace; namespace != "" {
 		flat = strings.TrimSuffix(namespace, "__") + "__" + name.Name
 	}
-	alias := portable(flat, MaxID)
+	alias := Portable(flat, MaxID)
 	for attempt := 1; alias == name.Name || r.Spend(EntryCost+3*len(flat)); attempt++ {
 		t := r.byAlias[alias]
 		if t == nil {
@@ -85,7 +88,7 @@ func (r *Request) tool(name ToolName) *Tool {
 func (r *Request) Alias(name ToolName) string { return r.tool(name).Alias }
 
 // Offer adds a tool, or redefines one that was offered before.
-func (r *Request) Offer(name ToolName, description rawjson.Text, schema rawjson.Value, strict bool) {
+func (r *Request) Offer(name ToolName, description rawjson.Text, schema rawjson.Value, strict bool) *Tool {
 	if name.Name == "" {
 		r.Refuse("a tool without a name")
 	}
@@ -97,7 +100,30 @@ func (r *Request) Offer(name ToolName, description rawjson.Text, schema rawjson.
 	if t.Schema == "" {
 		r.Tools = append(r.Tools, t)
 	}
-	t.Description, t.Schema, t.Strict = description, schema, strict
+	t.Description, t.Schema, t.Strict, t.removed = description, schema, strict, false
+	return t
+}
+
+// LeaveOutHosted leaves out a tool of a type that only its provider can run.
+func (r *Request) LeaveOutHosted(kind string) {
+	r.hosted = true
+	r.LeaveOut(r.Name(kind))
+}
+
+// These tell a model that its tools have changed, ahead of their names.
+const (
+	ToolsAdded   = "Tools now available: "
+	ToolsRemoved = "Tools no longer available: "
+)
+
+// SetAvailable gives back or takes away a tool, and tells the model.
+func (r *Request) SetAvailable(name ToolName, available bool) {
+	t := r.tool(name)
+	if t.removed = !available; available {
+		r.AddFound(t.Alias)
+	} else {
+		r.AddText(r.Escape(ToolsRemoved + t.Alias))
+	}
 }
 
 const freeformSchema = `{"type":"object","properties":{"input":{"type":"string",` +
@@ -116,7 +142,7 @@ func (r *Request) OfferFreeform(name ToolName, description rawjson.Text, grammar
 
 // AddFound tells the model of tools that a search has found.
 func (r *Request) AddFound(aliases ...string) {
-	r.AddText(r.Escape("Tools now available: " + cmp.Or(strings.Join(aliases, ", "), "none")))
+	r.AddText(r.Escape(ToolsAdded + cmp.Or(strings.Join(aliases, ", "), "none")))
 }
 
 // Choose leaves the choice of tool to the model, in the way named.
@@ -139,9 +165,13 @@ func (r *Request) AllowOnly(allowed rawjson.Value, nameOf func(rawjson.Members) 
 	r.Choose(cmp.Or(allowed.Get("mode").Str(), ChooseAuto))
 }
 
-func (r *Request) checkChoice() {
-	if r.Forced != nil && r.Forced.Schema == "" || r.Choice == ChooseRequired && len(r.Tools) == 0 {
+func (r *Request) checkTools() {
+	r.Tools = slices.DeleteFunc(r.Tools, func(t *Tool) bool { return t.removed })
+	switch {
+	case r.Forced != nil && (r.Forced.Schema == "" || r.Forced.removed) || r.Choice == ChooseRequired && len(r.Tools) == 0:
 		r.Refuse("a tool_choice that forces a hosted or unknown tool")
+	case r.hosted && len(r.Tools) == 0 && r.Choice != ChooseNone: // the model would make up what they find
+		r.Refuse("a request whose only tools are hosted")
 	}
 }
 
@@ -152,11 +182,14 @@ type Terms struct {
 
 	source string
 	tools  map[string]ToolName // those that are not plain functions, called by their aliases
+
+	stops        []string
+	appliesStops bool
 }
 
 // Terms returns a copy of them, which outlives the client's bytes.
 func (r *Request) Terms() Terms {
-	terms := Terms{strings.Clone(r.Model), r.UsageChunk, r.Source, map[string]ToolName{}}
+	terms := Terms{strings.Clone(r.Model), r.UsageChunk, r.Source, map[string]ToolName{}, r.applicableStops(), r.appliesStops}
 	for alias, t := range r.byAlias {
 		if n := t.name; n != (ToolName{Name: alias}) {
 			terms.tools[strings.Clone(alias)] = ToolName{n.Kind, strings.Clone(n.Namespace), strings.Clone(n.Name)}

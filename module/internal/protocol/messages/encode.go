@@ -66,7 +66,7 @@ func (e *encoder) Close(b *ir.Block) {
 }
 
 func (e *encoder) Finish() {
-	e.w.Event("message_delta").Object("delta").Text("stop_reason", e.stopReason()).Raw("stop_sequence", "null").End()
+	e.writeStop(e.w.Event("message_delta").Object("delta")).End()
 	e.writeUsage().Send()
 	e.w.Event("message_stop").Send()
 }
@@ -76,8 +76,16 @@ func (e *encoder) Whole() {
 	for b := range e.Blocks() {
 		e.writeBlock("", b, b.Text(), b.Input)
 	}
-	e.w.EndArray().Text("stop_reason", e.stopReason()).Raw("stop_sequence", "null")
+	e.writeStop(e.w.EndArray())
 	e.writeUsage().End()
+}
+
+func (e *encoder) writeStop(w *rawjson.Writer) *rawjson.Writer {
+	reason := e.stopReason()
+	if reason == "end_turn" && e.StoppedAt != "" {
+		return w.Text("stop_reason", "stop_sequence").Str("stop_sequence", e.StoppedAt)
+	}
+	return w.Text("stop_reason", reason).Raw("stop_sequence", "null")
 }
 
 func (e *encoder) stopReason() rawjson.Text {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
-	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
@@ -29,6 +28,7 @@ var layout = protocol.Layout{
 	Images:       []string{"image"},
 	Formats:      [][]string{{"output_config", "format"}, {"output_format"}},
 	NoSystemRole: true,
+	Stops:        "stop_sequences",
 	Words: strings.Fields(`metadata service_tier speed top_k cache_control context_management diagnostics
 		bash browser computer memory text_editor web_search web_fetch code_execution tool_search_tool_regex mcp_toolset
 		server_tool_use web_search_tool_result web_fetch_tool_result code_execution_tool_result tool_search_tool_result
@@ -89,17 +89,4 @@ func (messages) BreakOff(w *rawjson.Writer, b protocol.Break) {
 
 func (messages) IsToolResult(message rawjson.Value) bool {
 	return message.Get("content").Any(func(block rawjson.Value) bool { return block.Kind() == "tool_result" })
-}
-
-func (messages) Unseal(dst []byte, message rawjson.Value) []byte {
-	sealed := func(block rawjson.Value) bool { return ir.IsSeal(block.Get("signature")) }
-	if content := message.Get("content"); content.Any(sealed) && !content.Any(func(block rawjson.Value) bool { return !sealed(block) }) {
-		return dst
-	}
-	return message.Rewrite(dst, func(dst []byte, key string, v rawjson.Value) []byte {
-		if key == "content" && v.IsArray() {
-			return v.Without(dst, sealed)
-		}
-		return append(dst, v...)
-	})
 }

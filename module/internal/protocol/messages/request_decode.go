@@ -31,7 +31,11 @@ func (messages) DecodeRequest(r *ir.Request) {
 	}
 	readToolChoice(r, r.Take("tool_choice").Members())
 	r.Speak("system")
-	r.AddContent(r.Take("system"), readPart)
+	if system := r.Take("system"); system.IsString() {
+		r.AddText(withoutBilling(system.Text()))
+	} else {
+		r.AddContent(system, readInstruction)
+	}
 	for message := range r.History(r.Take("messages")) {
 		readMessage(r, message.Members())
 	}
@@ -41,15 +45,35 @@ func (messages) DecodeRequest(r *ir.Request) {
 	}
 }
 
+// withoutBilling removes the line that Claude Code leads with. It is meant for
+// Anthropic, and a change in it would spoil another's prompt cache.
+func withoutBilling(t rawjson.Text) rawjson.Text {
+	if !strings.HasPrefix(string(t), "x-anthropic-billing-header:") {
+		return t
+	}
+	_, rest, _ := strings.Cut(string(t), `\n`)
+	return rawjson.Text(rest)
+}
+
+func readInstruction(r *ir.Request, b rawjson.Members) {
+	if text := b.Text("text"); withoutBilling(text) != text {
+		r.AddText(withoutBilling(text))
+		r.Mark(b.Get("cache_control"))
+	} else {
+		readPart(r, b)
+	}
+}
+
 func readTool(r *ir.Request, t rawjson.Members) {
 	switch kind := t.Str("type"); {
 	case kind == "" || kind == "custom":
-		r.LeaveOutSet(t, "allowed_callers", "cache_control", "defer_loading", "input_examples")
-		r.Offer(ir.ToolName{Name: t.Str("name")}, t.Text("description"), t.Get("input_schema"), t.Get("strict") == "true")
+		r.LeaveOutSet(t, "allowed_callers", "defer_loading", "input_examples")
+		tool := r.Offer(ir.ToolName{Name: t.Str("name")}, t.Text("description"), t.Get("input_schema"), t.Get("strict") == "true")
+		tool.Mark = r.NewMark(t.Get("cache_control"))
 	case slices.ContainsFunc(builtIn, func(prefix string) bool { return strings.HasPrefix(kind, prefix) }):
 		r.Refuse("the tool type " + r.Name(kind))
 	default:
-		r.LeaveOut(r.Name(kind))
+		r.LeaveOutHosted(kind)
 	}
 }
 
@@ -78,10 +102,11 @@ func readMessage(r *ir.Request, message rawjson.Members) {
 			r.AddThought(b.Get("signature"))
 		case kind == "tool_use":
 			r.AddCall(b.Str("id"), ir.ToolName{Name: b.Str("name")}, b.Get("input"))
+			r.Mark(b.Get("cache_control"))
 		case kind == "tool_result":
-			r.LeaveOutSet(b, "cache_control")
 			r.Answer(b.Str("tool_use_id"), b.Get("is_error") == "true")
 			r.AddContent(b.Get("content"), readPart)
+			r.Mark(b.Get("cache_control"))
 		case kind == "server_tool_use" || strings.HasSuffix(kind, "_tool_result"):
 			r.LeaveOut(r.Name(kind)) // what the model made of a hosted tool is in its text
 		default:
@@ -92,7 +117,7 @@ func readMessage(r *ir.Request, message rawjson.Members) {
 }
 
 func readPart(r *ir.Request, b rawjson.Members) {
-	r.LeaveOutSet(b, "cache_control", "citations")
+	r.LeaveOutSet(b, "citations")
 	switch kind := b.Str("type"); kind {
 	case "text":
 		r.AddText(b.Text("text"))
@@ -107,9 +132,27 @@ func readPart(r *ir.Request, b rawjson.Members) {
 		r.AddContent(b.Get("content"), readInnerPart)
 	case "tool_reference":
 		r.AddFound(r.Alias(ir.ToolName{Name: b.Str("tool_name")}))
+	case "tool_addition", "tool_removal":
+		readToolChange(r, kind, b.Get("tool"))
 	default:
 		r.Refuse("content of type " + r.Name(kind))
 	}
+	r.Mark(b.Get("cache_control"))
+}
+
+// readToolChange changes the offer, as no other protocol can do so in place.
+func readToolChange(r *ir.Request, kind string, tool rawjson.Value) {
+	definition := tool.Get("definition").Members()
+	switch {
+	case tool.Kind() == "tool_reference":
+	case definition.Value == "":
+		r.Refuse("a " + r.Name(kind) + " of an MCP server's tool")
+	default:
+		if readTool(r, definition); definition.Get("input_schema") == "" { // it is hosted
+			return
+		}
+	}
+	r.SetAvailable(ir.ToolName{Name: changedTool(tool).Str()}, kind == "tool_addition")
 }
 
 // readInnerPart reads what a document or search result is made of. It admits

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/schema"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 )
@@ -12,18 +13,23 @@ import (
 func (messages) EncodeRequest(w *rawjson.Writer, r *ir.Request) {
 	r.Limit = cmp.Or(r.Limit, r.DefaultLimit)
 	w.Object("").Str("model", r.Model).Int("max_tokens", r.Limit).Flag("stream", r.Stream)
-	if slices.ContainsFunc(r.Instructions, isContent) {
+	if !r.Quirks.Has(vendors.CacheOnRequest) {
+		r.MarkEnd()
+	}
+	switch {
+	case !slices.ContainsFunc(r.Instructions, isContent):
+	case r.Quirks.Has(vendors.CacheMarks):
+		writeParts(w.Array("system"), r, r.Instructions)
+		w.EndArray()
+	default:
 		ir.WriteProse(w, "system", r.Instructions)
 	}
 	writeHistory(w, r)
 	writeTools(w, r)
-	r.WriteStops(w, "stop_sequences")
-	thinks, effort := writeThinking(w, r)
-	writeSampling(w, r, thinks)
-	writeOutputConfig(w, r, effort)
-	if r.Cache && r.Quirks.Has(vendors.CacheOnRequest) {
-		w.Typed("cache_control", "ephemeral").End()
-	}
+	r.WriteStops(w, layout.Stops, !slices.ContainsFunc(r.Stops, rawjson.Text.IsBlank)) // Anthropic refuses a blank one
+	writeSampling(w, r)
+	writeOutputConfig(w, r, writeThinking(w, r))
+	r.WriteWholeMark(w, false)
 	if r.Verbosity != "" {
 		r.LeaveOut("verbosity")
 	}
@@ -52,25 +58,16 @@ func writeHistory(w *rawjson.Writer, r *ir.Request) {
 			continue
 		}
 		speak(role)
-		for s := range parts.Thoughts() {
-			if s.Field == "data" {
-				w.Typed("", "redacted_thinking").Text("data", s.Signature).End()
-			} else {
-				w.Typed("", "thinking").Text("thinking", s.Text).Text("signature", s.Signature).End()
-			}
-		}
 		writeParts(w, r, parts)
-		for c := range parts.Calls() {
-			writeCall(w, c)
-		}
 		for c := range parts.Calls() {
 			speak(ir.User)
 			if w.Typed("", "tool_result").Str("tool_use_id", c.ID); c.Result.HasFile() {
 				writeParts(w.Array("content"), r, c.Result)
-				w.EndArray().End()
+				w.EndArray()
 			} else {
-				ir.WriteProse(w, "content", c.Result).End()
+				ir.WriteProse(w, "content", c.Result)
 			}
+			r.WriteMark(w, c.Mark).End()
 		}
 	}
 	switch speaker {
@@ -98,18 +95,24 @@ func writeCall(w *rawjson.Writer, c *ir.Call) {
 func writeParts(w *rawjson.Writer, r *ir.Request, parts ir.Parts) {
 	for _, p := range parts {
 		switch f := p.File; {
+		case p.Thought != nil && p.Thought.Field == "data":
+			w.Typed("", "redacted_thinking").Text("data", p.Thought.Signature).End()
+		case p.Thought != nil:
+			w.Typed("", "thinking").Text("thinking", p.Thought.Text).Text("signature", p.Thought.Signature).End()
+		case p.Call != nil:
+			writeCall(w, p.Call)
 		case !isContent(p):
 		case f == nil:
-			w.Typed("", "text").Text("text", p.Text).End()
+			r.WriteMark(w.Typed("", "text").Text("text", p.Text), p.Mark).End()
 		case f.Image:
 			if f.Detail != "" && f.Detail != "auto" {
 				r.LeaveOut("detail")
 			}
-			writeSource(w.Typed("", "image"), f).End()
+			r.WriteMark(writeSource(w.Typed("", "image"), f), p.Mark).End()
 		case f.URL == "" && f.MediaType != ir.PDF:
 			r.Refuse("a document that is neither PDF nor text")
 		default:
-			writeSource(w.Typed("", "document").Optional("title", f.Name), f).End()
+			r.WriteMark(writeSource(w.Typed("", "document").Optional("title", f.Name), f), p.Mark).End()
 		}
 	}
 }
@@ -128,7 +131,11 @@ func writeTools(w *rawjson.Writer, r *ir.Request) {
 	w.Array("tools")
 	for _, t := range r.Tools {
 		writeDefinition(w.Object("").Str("name", t.Alias), r, t)
-		w.Flag("strict", t.Strict).End()
+		strict := t.Strict && schema.StrictForClaude(t.Schema) && !slices.ContainsFunc(combinators, func(key string) bool { return t.Schema.Get(key) != "" })
+		if strict != t.Strict {
+			r.LeaveOut("strict")
+		}
+		r.WriteMark(w.Flag("strict", strict), t.Mark).End()
 	}
 	w.EndArray()
 	switch {
@@ -144,17 +151,10 @@ func writeTools(w *rawjson.Writer, r *ir.Request) {
 	w.Flag("disable_parallel_tool_use", r.Sequential && r.Choice != ir.ChooseNone).End()
 }
 
-func writeSampling(w *rawjson.Writer, r *ir.Request, thinks bool) {
-	if thinks || r.Quirks.Has(vendors.AdaptiveThinking) {
-		r.LeaveOutSampling()
-	}
+func writeSampling(w *rawjson.Writer, r *ir.Request) {
 	if r.Temperature.Float() > 1 {
 		r.Temperature = "1"
 		r.LeaveOut("temperature_above_1")
-	}
-	if r.Temperature != "" && r.TopP != "" && r.Quirks.Has(vendors.OneSampler) {
-		r.TopP = ""
-		r.LeaveOut("top_p")
 	}
 	w.Raw("temperature", r.Temperature).Raw("top_p", r.TopP)
 }
@@ -171,7 +171,7 @@ func writeOutputConfig(w *rawjson.Writer, r *ir.Request, effort rawjson.Text) {
 		if f.Description != "" {
 			r.LeaveOut("format.description")
 		}
-		w.Typed("format", "json_schema").Raw("schema", f.Schema).End()
+		w.Typed("format", "json_schema").Raw("schema", formatSchema(r)).End()
 	}
 	w.End()
 }

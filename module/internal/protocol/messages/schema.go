@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/schema"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
@@ -21,9 +22,7 @@ func writeDefinition(w *rawjson.Writer, r *ir.Request, t *ir.Tool) {
 		if branches == "" {
 			continue
 		}
-		if r.LeaveOut(combinator); t.Strict {
-			r.Refuse("a strict tool with " + combinator + " at its root")
-		}
+		r.LeaveOut(combinator)
 		if properties == nil {
 			properties = map[string]rawjson.Value{}
 			gatherProperties(r, properties, t.Schema)
@@ -68,4 +67,18 @@ func gatherProperties(r *ir.Request, properties map[string]rawjson.Value, schema
 		}
 		properties[name] = property
 	}
+}
+
+// formatSchema returns the schema of the output. Messages has no format that is not strict.
+func formatSchema(r *ir.Request) rawjson.Value {
+	switch s := r.Format.Schema; {
+	case schema.StrictForClaude(s):
+		return s
+	case schema.ClosesMap(s):
+		r.Refuse("an output schema that is so open or so deep")
+	case r.Spend(4 * len(s)):
+		r.LeaveOut("schema_constraints")
+		return schema.ForClaude(s)
+	}
+	return ""
 }

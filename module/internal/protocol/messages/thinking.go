@@ -2,7 +2,6 @@ package messages
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
@@ -44,41 +43,27 @@ func readThinking(r *ir.Request, thinking rawjson.Value, effort string) {
 	r.ShowThought = thinking.Get("display").Str() != "omitted"
 }
 
+// within keeps half of the limit for the answer.
+func within(limit, budget int64) int64 { return max(min(budget, limit/2), minBudget) }
+
 // writeThinking asks a Messages upstream to think, where its rules allow. It
-// reports whether it did, and the effort that belongs in output_config.
-func writeThinking(w *rawjson.Writer, r *ir.Request) (thinks bool, effort rawjson.Text) {
+// returns the effort that belongs in output_config.
+func writeThinking(w *rawjson.Writer, r *ir.Request) (effort rawjson.Text) {
 	adaptive, budget := r.Quirks.Has(vendors.AdaptiveThinking), budgets[r.Effort]
 	switch {
 	case r.Effort == "", r.Effort == "none" && !adaptive:
-		return false, ""
+		return ""
 	case budget == 0, r.Choice == ir.ChooseRequired:
 	case adaptive:
 		w.Typed("thinking", "adaptive").Text("display", "summarized").End()
 		if r.Effort == "minimal" {
-			return true, "low"
+			return "low"
 		}
-		return true, rawjson.Text(r.Effort)
-	case r.Limit > minBudget && !continuesWithoutThought(r):
-		// Half of the limit is kept for the answer.
-		w.Typed("thinking", "enabled").Int("budget_tokens", max(min(budget, r.Limit/2), minBudget)).End()
-		return true, ""
+		return rawjson.Text(r.Effort)
+	case r.Limit > minBudget:
+		w.Typed("thinking", "enabled").Int("budget_tokens", within(r.Limit, budget)).End()
+		return ""
 	}
 	r.LeaveOut("reasoning_effort")
-	return false, ""
-}
-
-// continuesWithoutThought reports whether a tool loop is under way that did not
-// begin with this upstream's thinking. A budget cannot be turned on midway.
-func continuesWithoutThought(r *ir.Request) bool {
-	looping, thought, interrupted := false, false, false
-	for role, parts := range r.Turns() {
-		switch {
-		case !parts.HasCall():
-			looping, interrupted = looping && role != ir.Assistant, true
-		case !looping || interrupted:
-			looping, interrupted = true, false
-			thought = slices.ContainsFunc(parts, func(p ir.Part) bool { return p.Thought != nil })
-		}
-	}
-	return looping && !thought
+	return ""
 }

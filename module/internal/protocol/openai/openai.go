@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol/schema"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 )
@@ -65,16 +66,13 @@ func ReadOptions(r *ir.Request) {
 	r.Temperature, r.TopP = r.Take("temperature"), r.Take("top_p")
 	r.Sequential = r.Take("parallel_tool_calls") == "false"
 	r.UsageChunk = r.Take("stream_options").Get("include_usage") == "true"
-	if r.Cache = r.Peek("prompt_cache_key").IsSet(); r.Quirks.Has(vendors.CacheOnRequest) {
+	if r.CacheKey = r.Peek("prompt_cache_key").IsSet(); r.Quirks.Has(vendors.CacheMarks) {
 		r.Take("prompt_cache_key")
 	}
 }
 
 // WriteOptions writes them.
 func WriteOptions(w *rawjson.Writer, r *ir.Request) {
-	if r.Quirks.Has(vendors.FixedSampling) && r.Effort != "" && r.Effort != "none" {
-		r.LeaveOutSampling()
-	}
 	w.Flag("stream", r.Stream).Raw("temperature", r.Temperature).Raw("top_p", r.TopP)
 	if r.Sequential && len(r.Tools) > 0 {
 		w.Bool("parallel_tool_calls", false)
@@ -92,13 +90,50 @@ func ReadDocument(r *ir.Request, spec rawjson.Members) {
 	r.AddFile(f)
 }
 
-// WriteFunction writes a tool's definition, less whether it is strict.
-func WriteFunction(w *rawjson.Writer, t *ir.Tool) *rawjson.Writer {
-	return w.Str("name", t.Alias).Optional("description", t.Description).Raw("parameters", t.Schema)
+// WriteFunction writes a tool's definition, and returns whether it can be strict.
+func WriteFunction(w *rawjson.Writer, r *ir.Request, t *ir.Tool) (strict bool) {
+	return writeSchema(w.Str("name", t.Alias).Optional("description", t.Description), r, "parameters", t.Schema, t.Strict)
 }
 
-// WriteSchema writes a format that has a schema.
-func WriteSchema(w *rawjson.Writer, f *ir.Format) *rawjson.Writer {
+// WriteFormat writes a format that has a schema.
+func WriteFormat(w *rawjson.Writer, r *ir.Request) *rawjson.Writer {
+	f := r.Format
 	w.Text("name", cmp.Or(f.Name, "output")).Optional("description", f.Description)
-	return w.Raw("schema", f.Schema).Bool("strict", f.Strict)
+	return w.Bool("strict", writeSchema(w, r, "schema", f.Schema, f.Strict))
+}
+
+func writeSchema(w *rawjson.Writer, r *ir.Request, key string, s rawjson.Value, strict bool) bool {
+	fitted := schema.WithProperties(s)
+	if len(fitted) != len(s) {
+		r.Spend(len(fitted) + 2*(len(fitted)-len(s)))
+	}
+	if w.Raw(key, fitted); strict && !schema.StrictForOpenAI(s) {
+		r.LeaveOut("strict")
+		return false
+	}
+	return strict
+}
+
+// Conform applies the rules for the options and the tools.
+func Conform(f *protocol.Fit, effortPath string) {
+	f.FitHints(effortPath)
+	if effort := f.Get(effortPath).Str(); f.Has(vendors.FixedSampling) && effort != "none" && (effort != "" || f.Has(vendors.AlwaysReasons)) {
+		f.DropSampling()
+	}
+	if f.Translated || !f.Has(vendors.NeedsProperties) {
+		return
+	}
+	tools := rawjson.NewList(f.Get("tools"))
+	tools.Skim("", nil, func(tool *rawjson.Members) {
+		function := tool.Get("function")
+		parameters := cmp.Or(tool.Get("parameters"), function.Get("parameters"))
+		if !schema.LacksProperties(parameters.Members()) {
+			return
+		}
+		tools.Replace(func(dst []byte) []byte {
+			before, after, _ := strings.Cut(string(tool.Value), string(parameters))
+			return append(parameters.With(append(dst, before...), "properties", "{}"), after...)
+		})
+	})
+	f.Store("tools", tools)
 }

@@ -128,35 +128,31 @@ func (e *encoder) writeResponse(key string) *rawjson.Writer {
 	return usageKeys.Write(e.w.EndArray(), e.Usage).End()
 }
 
-// itemType returns a block's type, and the prefix that OpenAI requires of its
-// id should the client replay it there.
-func itemType(b *ir.Block) (kind, prefix string) {
+func itemType(b *ir.Block) string {
 	switch {
 	case b.Kind == ir.ReasoningBlock:
-		return "reasoning", "rs_"
+		return "reasoning"
 	case b.Kind != ir.CallBlock:
-		return "message", "msg_"
+		return "message"
 	case b.Tool.Kind == ir.Freeform:
-		return "custom_tool_call", "ctc_"
+		return "custom_tool_call"
 	case b.Tool.Kind == ir.Search:
-		return "tool_search_call", "tsc_"
+		return "tool_search_call"
 	default:
-		return "function_call", "fc_"
+		return "function_call"
 	}
 }
 
 func (e *encoder) idOf(b *ir.Block) rawjson.Text {
 	if e.itemIDs[b] == "" {
-		_, prefix := itemType(b)
-		e.itemIDs[b] = rawjson.Text(ir.NewID(prefix))
+		e.itemIDs[b] = rawjson.Text(ir.NewID(idPrefixes[itemType(b)] + "_"))
 	}
 	return e.itemIDs[b]
 }
 
 // writeItem writes a block as an output item: an empty one until it is closed.
 func (e *encoder) writeItem(key string, b *ir.Block) *rawjson.Writer {
-	kind, _ := itemType(b)
-	w := e.w.Typed(key, kind).Text("id", e.idOf(b))
+	w := e.w.Typed(key, itemType(b)).Text("id", e.idOf(b))
 	status, content, input := rawjson.Text("in_progress"), rawjson.Text(""), rawjson.Value("{}")
 	if b.Closed {
 		status, content, input = "completed", b.Text(), b.Input

@@ -16,6 +16,7 @@ type item struct {
 	said    bool
 	inParts bool // its text came in whole parts
 	done    bool
+	phased  bool // its phase has been kept
 	settled bool // its encrypted content has come
 }
 
@@ -94,6 +95,8 @@ func (d *decoder) readAdded(v rawjson.Members, index rawjson.Value) {
 	}
 	if it := d.begin(kind, namesOf(&v, index)); kind == ir.CallBlock {
 		d.Identify(it.block, cmp.Or(v.Get("call_id"), v.Get("id")), v.Get("name"))
+	} else if kind == ir.TextBlock {
+		d.readPhase(it, &v)
 	}
 	d.Show(v.Get("content").Any(hasContent) || v.Get("summary").Any(hasContent))
 }
@@ -133,6 +136,9 @@ func (d *decoder) readOutput(output rawjson.Value) {
 
 // settle takes an item in its final form.
 func (d *decoder) settle(it *item, kind ir.BlockKind, v *rawjson.Members) {
+	if kind == ir.TextBlock {
+		d.readPhase(it, v)
+	}
 	switch {
 	case kind == ir.CallBlock:
 		d.Identify(it.block, cmp.Or(v.Get("call_id"), v.Get("id")), v.Get("name"))
@@ -149,6 +155,15 @@ func (d *decoder) settle(it *item, kind ir.BlockKind, v *rawjson.Members) {
 			d.say(it, ir.RefusalBlock, p.Text("refusal"))
 			d.Show(hasContent(part))
 		}
+	}
+}
+
+// readPhase puts a message's phase in the reasoning beside it, as no client's text
+// has an opaque field.
+func (d *decoder) readPhase(it *item, v *rawjson.Members) {
+	if phase := v.Text("phase"); phase != "" && !it.phased && d.Keeps() {
+		it.phased = true
+		d.Current(ir.ReasoningBlock).Seal.Phase = rawjson.Text(d.Copy(string(phase)))
 	}
 }
 

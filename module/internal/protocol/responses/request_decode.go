@@ -27,6 +27,7 @@ func (responses) DecodeRequest(r *ir.Request) {
 	r.Limit = r.Take("max_output_tokens").Count()
 	reasoning, output := r.Take("reasoning").Members(), r.Take("text").Members()
 	r.Effort, r.Verbosity = reasoning.Str("effort"), output.Text("verbosity")
+	r.ShowThought = reasoning.Get("summary").IsSet()
 	r.LeaveOutSet(reasoning, "context", "mode")
 	r.SetFormat(output.Get("format").Kind(), output.Get("format"))
 	for include := range r.Items(r.Take("include")) {
@@ -98,7 +99,7 @@ func readTool(r *ir.Request, spec rawjson.Members, namespace string, about rawjs
 	case kind == "namespace", slices.Contains(builtIn, kind):
 		r.Refuse("the tool type " + r.Name(kind))
 	default:
-		r.LeaveOut(r.Name(kind))
+		r.LeaveOutHosted(kind)
 		return
 	}
 	if found != nil && r.Spend(2*ir.EntryCost) {
@@ -118,7 +119,13 @@ func readToolChoice(r *ir.Request, choice rawjson.Members) {
 }
 
 func readItem(r *ir.Request, m rawjson.Members) {
-	switch kind, id := m.Str("type"), m.Str("call_id"); kind {
+	kind, id := m.Str("type"), m.Str("call_id")
+	if kind == "" && m.Get("role") == "" && m.Get("id") != "" { // its type is optional
+		kind = "item_reference"
+	}
+	switch kind {
+	case "item_reference":
+		r.Refuse(unresolved)
 	case "message", "":
 		r.Speak(m.Str("role"))
 		r.AddContent(m.Get("content"), readPart)
@@ -180,4 +187,5 @@ func readPart(r *ir.Request, p rawjson.Members) {
 	default:
 		r.Refuse("content of type " + r.Name(kind))
 	}
+	r.Mark(p.Get("cache_control"))
 }

@@ -6,13 +6,10 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/openai"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
-	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 )
 
 func (responses) EncodeRequest(w *rawjson.Writer, r *ir.Request) {
-	if len(r.Stops) > 0 {
-		r.Refuse("stop sequences")
-	}
+	r.WriteStops(w, "", false)
 	r.AssignIDs(ir.MaxID)
 	w.Object("").Str("model", r.Model)
 	last, _ := r.LastTurn()
@@ -32,16 +29,29 @@ func (responses) EncodeRequest(w *rawjson.Writer, r *ir.Request) {
 }
 
 func writeTurn(w *rawjson.Writer, role ir.Role, parts ir.Parts) {
-	for s := range parts.Thoughts() {
-		writeReasoning(w, s)
-	}
 	if role != ir.Assistant {
 		writeParts(w.Typed("", "message").Text("role", role.Name()), "content", parts).End()
-	} else if parts.HasText() { // only a string is taken everywhere without an id and a status
-		ir.WriteProse(w.Typed("", "message").Text("role", role.Name()), "content", parts).End()
+		return
 	}
-	for c := range parts.Calls() {
-		w.Typed("", "function_call").Str("call_id", c.ID).Str("name", c.Name).Text("arguments", c.Arguments).End()
+	var phase rawjson.Text
+	for s := range parts.Thoughts() { // a server may tell it only after the text
+		phase = cmp.Or(phase, s.Phase)
+	}
+	for i, p := range parts {
+		switch {
+		case p.Thought != nil:
+			writeReasoning(w, p.Thought)
+			phase = cmp.Or(p.Thought.Phase, phase)
+		case p.Call != nil:
+			w.Typed("", "function_call").Str("call_id", p.Call.ID).Str("name", p.Call.Name).Text("arguments", p.Call.Arguments).End()
+		case i == 0 || parts[i-1].Text == "":
+			end := i
+			for end < len(parts) && parts[end].Text != "" {
+				end++
+			}
+			// Only a string is taken everywhere without an id and a status.
+			ir.WriteProse(w.Typed("", "message").Text("role", role.Name()).Optional("phase", phase), "content", parts[i:end]).End()
+		}
 	}
 	for c := range parts.Calls() {
 		if w.Typed("", "function_call_output").Str("call_id", c.ID); c.Result.HasFile() {
@@ -92,7 +102,7 @@ func writeTools(w *rawjson.Writer, r *ir.Request) {
 	w.Array("tools")
 	for _, t := range r.Tools {
 		// Here alone, a tool is strict unless it says otherwise.
-		openai.WriteFunction(w.Typed("", "function"), t).Bool("strict", t.Strict).End()
+		w.Bool("strict", openai.WriteFunction(w.Typed("", "function"), r, t)).End()
 	}
 	if w.EndArray(); r.Forced != nil {
 		w.Typed("tool_choice", "function").Str("name", r.Forced.Alias).End()
@@ -104,9 +114,7 @@ func writeTools(w *rawjson.Writer, r *ir.Request) {
 func writeOptions(w *rawjson.Writer, r *ir.Request) {
 	openai.WriteOptions(w, r)
 	w.Bool("store", false) // the client's protocol has no way to refer to a stored response
-	if r.Limit > 0 && r.Quirks.Has(vendors.LimitFrom16) {
-		r.Limit = max(r.Limit, 16)
-	}
+	r.WriteWholeMark(w, true)
 	if r.Limit > 0 {
 		w.Int("max_output_tokens", r.Limit)
 	}
@@ -121,7 +129,7 @@ func writeOptions(w *rawjson.Writer, r *ir.Request) {
 	}
 	w.Object("text").Optional("verbosity", r.Verbosity)
 	if f := r.Format; f != nil && f.Schema != "" {
-		openai.WriteSchema(w.Typed("format", "json_schema"), f).End()
+		openai.WriteFormat(w.Typed("format", "json_schema"), r).End()
 	} else if f != nil {
 		w.Typed("format", "json_object").End()
 	}

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
-	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/openai"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
@@ -57,11 +56,4 @@ func event(w *rawjson.Writer, sequence *int64, name string) *rawjson.Writer {
 
 func (responses) IsToolResult(item rawjson.Value) bool {
 	return strings.HasSuffix(item.Kind(), "_output")
-}
-
-func (responses) Unseal(dst []byte, item rawjson.Value) []byte {
-	if ir.IsSeal(item.Get("encrypted_content")) {
-		return dst
-	}
-	return append(dst, item...)
 }

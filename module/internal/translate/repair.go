@@ -1,0 +1,74 @@
+package translate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/vendors"
+)
+
+// maxRepairs is how often one target may be asked again.
+const maxRepairs = 2
+
+// hints are the paths, in any protocol, without which a request means the same.
+var hints = strings.Fields(`temperature top_p top_k min_p seed frequency_penalty presence_penalty repetition_penalty
+	reasoning_effort reasoning.effort reasoning.summary output_config.effort thinking.display verbosity text.verbosity
+	stream_options service_tier safety_identifier prompt_cache_key prompt_cache_retention prompt_cache_options cache_control
+	client_metadata context_management`)
+
+// vagueHints go by a word that errors use of other things too. One is taken out
+// only if no other hint was named.
+var vagueHints = []struct{ word, path string }{
+	{"effort", "output_config.effort"}, {"effort", "reasoning_effort"}, {"effort", "reasoning.effort"}, {"verbosity", "text.verbosity"},
+	{"thinking", "thinking"}, {"thinking", "reasoning_effort"}, {"reasoning", "reasoning"}, {"reasoning", "reasoning_effort"},
+	{"metadata", "metadata"}, {"prediction", "prediction"}, {"store", "store"}, {"user", "user"},
+}
+
+// Repair takes out what the target refused, and reports whether it is worth
+// asking again.
+func (p *Prepared) Repair(f *failure.Failure) bool {
+	if p.repairs == maxRepairs || !p.converses {
+		return false
+	}
+	// The other rules have been applied, and the operator's edits after them.
+	fit := &protocol.Fit{Body: p.Body, LeftOut: p.LeftOut, Forget: f.StaleReasoning()}
+	fit.Quirks = p.quirks & (vendors.BudgetThinking | vendors.NeedsSignature)
+	if !fit.Forget && !p.dropRefused(fit, f.Unsupported()) {
+		return false
+	}
+	if p.Protocol.Conform(fit); fit.Err != nil || fit.Forget && !fit.Forgot {
+		return false
+	}
+	if fit.Forget {
+		fit.LeaveOut("earlier_reasoning")
+	}
+	p.Body, p.LeftOut = fit.Body, fit.LeftOut
+	p.HideUsage = p.HideUsage && p.Body.Get(p.Protocol.Layout().AskUsage[0]) != ""
+	p.repairs++
+	return true
+}
+
+// dropRefused reports whether the request had anything that was refused.
+func (p *Prepared) dropRefused(fit *protocol.Fit, refused func(field string) bool) bool {
+	if refused == nil {
+		return false
+	}
+	paths := slices.DeleteFunc(slices.Clone(hints), func(path string) bool { return fit.Get(path) == "" || !refused(path) })
+
+	// Stop sequences are no hint, but can be applied to an answer that is translated.
+	if key := p.Protocol.Layout().Stops; p.Exchange != nil && fit.Get(key) != "" && refused(key) {
+		if x := *p.Exchange; x.terms.ApplyStops() {
+			p.Exchange, paths = &x, append(paths, key)
+		}
+	}
+	for _, hint := range vagueHints {
+		// Without a store that was asked for, a later request could not continue this one.
+		if v := fit.Get(hint.path); len(paths) == 0 && v != "" && v != "true" && refused(hint.word) && (hint.word != "user" || !refused("role") && !refused("messages")) {
+			paths = append(paths, hint.path)
+		}
+	}
+	fit.Drop(paths...)
+	return len(paths) > 0
+}
