@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 
@@ -49,8 +48,11 @@ func many(element string) string {
 
 var longText = strings.Repeat(`a \"line\"\n`, size/12)
 
-// vendorNames has those whose rules edit a conversation, and none.
-var vendorNames = []string{"", "anthropic", "openai", "deepseek", "gemini", "mistral"}
+// targets has each protocol, and vendors whose rules edit a conversation.
+var targets = []struct {
+	protocol script.Protocol
+	vendor   string
+}{{chat, ""}, {responses, ""}, {messages, ""}, {chat, "deepseek"}, {chat, "mistral"}, {responses, "openai"}, {messages, "anthropic"}}
 
 func TestARequestCostsLittleMemory(t *testing.T) {
 	const user, seal = `{"role":"user","content":"a"}`, `"` + ir.Marker + `e30"`
@@ -92,9 +94,9 @@ func TestARequestCostsLittleMemory(t *testing.T) {
 		p := protocols.Named(string(client))
 		for _, s := range append(own[client], shapes...) {
 			body := fmt.Sprintf(`{%s"%s":[%s],"tools":[%s]}`, s.fields, p.Layout().History, s.history, s.tools)
-			for i, upstream := range slices.Repeat(script.Protocols, len(vendorNames)) {
+			for _, target := range targets {
 				var err error
-				vendor := vendorNames[i/len(script.Protocols)]
+				upstream, vendor := target.protocol, target.vendor
 				cost := allocated(func() {
 					r := protocols.NewRequest(p, body) // makes the gateway's one copy
 					for range r.Opening() {

@@ -137,7 +137,7 @@ func TestEveryClientGetsTheSameVerdict(t *testing.T) {
 		}
 
 		want, passed := ask(upstream)
-		if slices.ContainsFunc(passed.Calls, func(arguments string) bool { return strings.Contains(arguments, "}{") }) {
+		if stream && strings.Count(reply, `"index":0,"id":"a"`) > 1 && want.cut == "invalid_response" {
 			return // arguments that are sent twice can be mended only in translation
 		}
 		ending := meant(passed)

@@ -49,16 +49,14 @@ type Prepared struct {
 	// Exchange translates the reply. It is nil for the client's own protocol.
 	Exchange *Exchange
 
-	converses bool // it is a conversation, to which vendors' rules apply
-	quirks    vendors.Quirks
-	repairs   int
+	quirks  vendors.Quirks
+	repairs int // that are left
 }
 
 // Prepare builds the target's request from the client's, which it leaves alone.
 // An error means that the target cannot take it, and quotes no prompt.
 func Prepare(r *protocol.Request, t Target) (p *Prepared, err error) {
-	p = &Prepared{Protocol: r.Protocol, Path: r.Operation.Path, Body: r.WithLimit(t.adjustLimit)}
-	p.converses = strings.HasPrefix(p.Path, r.Protocol.Layout().Path)
+	p = &Prepared{Protocol: r.Protocol, Path: r.Operation.Path, Body: r.WithLimit(t.adjustLimit), repairs: maxRepairs}
 	rules := t.rules(r)
 	switch p.quirks = rules.Quirks; {
 	case len(t.Protocols) == 0 || slices.Contains(t.Protocols, r.Protocol):
@@ -92,10 +90,7 @@ func (t Target) rules(r *protocol.Request) vendors.Rules {
 // pass keeps the request in the client's protocol.
 func (p *Prepared) pass(r *protocol.Request, t Target, rules vendors.Rules) error {
 	fit := &protocol.Fit{Rules: rules, Body: p.Body}
-	if p.converses {
-		p.Protocol.Conform(fit)
-	}
-	if fit.Reword {
+	if p.Protocol.Conform(fit); fit.Reword {
 		return p.translate([]protocol.Protocol{p.Protocol}, t, rules)
 	}
 	p.Body, p.LeftOut = fit.Body.With("model", rawjson.Quote(t.Model)), fit.LeftOut

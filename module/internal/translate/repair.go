@@ -29,7 +29,7 @@ var vagueHints = []struct{ word, path string }{
 // Repair takes out what the target refused, and reports whether it is worth
 // asking again.
 func (p *Prepared) Repair(f *failure.Failure) bool {
-	if p.repairs == maxRepairs || !p.converses {
+	if p.repairs == 0 {
 		return false
 	}
 	// The other rules have been applied, and the operator's edits after them.
@@ -46,7 +46,7 @@ func (p *Prepared) Repair(f *failure.Failure) bool {
 	}
 	p.Body, p.LeftOut = fit.Body, fit.LeftOut
 	p.HideUsage = p.HideUsage && p.Body.Get(p.Protocol.Layout().AskUsage[0]) != ""
-	p.repairs++
+	p.repairs--
 	return true
 }
 

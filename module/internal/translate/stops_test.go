@@ -61,7 +61,7 @@ func TestStopSequencesThatAreNotSent(t *testing.T) {
 	} {
 		x := translate(t, c.from, c.to, hello(c.from, c.stops), at(c.target))
 		want{"stop": "", "stop_sequences": ""}.check(t, string(x.Body))
-		out, err := x.whole([]byte(script.Protocol(c.to).Whole(`a\nb`)))
+		out, err := x.whole([]byte(script.Protocol(c.to).Whole("a\nb")))
 		if got := script.Protocol(c.from).Read(false, string(out)).Text; err != nil || got != "a" {
 			t.Errorf("%s: got %q, %v", c.stops, got, err)
 		}

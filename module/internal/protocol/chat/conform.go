@@ -94,7 +94,14 @@ func (h *history) extra(has rawjson.Value, n int) rawjson.Value {
 	return has
 }
 
+// maxEditedCalls bounds what it takes to edit one message.
+const maxEditedCalls = 1024
+
 func (h *history) noteCall(call *rawjson.Members) {
+	if h.editCalls && h.seen >= maxEditedCalls {
+		h.Err = rawjson.ErrGrown
+		return
+	}
 	id, extra := h.id(call.Get("id")), call.Get("extra_content")
 	if h.Has(vendors.NeedsResults) {
 		h.calls.Add(id)
@@ -175,7 +182,7 @@ func (h *history) conformAnswer(m *rawjson.Members, isAssistant bool) {
 			edit, h.Forgot = edit || reasons || unknown(key), h.Forgot || reasons
 		}
 	}
-	if !edit {
+	if !edit || h.Err != nil {
 		return
 	}
 

@@ -60,7 +60,7 @@ type Answer struct {
 }
 
 // A BlockKind is what a block holds.
-type BlockKind int
+type BlockKind uint8
 
 // The kinds of block.
 const (
@@ -74,9 +74,14 @@ const (
 type Block struct {
 	Kind   BlockKind
 	Closed bool
+	opened bool
+
+	// Of a call. They are here to keep a block small.
+	cut     bool // the upstream says that it is incomplete
+	ended   bool // the upstream will add nothing
+	checked bool // it was not whole when last looked at
 
 	content []byte // escaped: the text, or a call's arguments
-	opened  bool
 
 	// Of reasoning. Sealed is set as it is closed.
 	Seal               Seal
@@ -84,13 +89,10 @@ type Block struct {
 	signature, details []byte
 
 	// Of a call. Input is its arguments, parsed, once it is closed.
-	ID      string
-	Tool    ToolName
-	Input   rawjson.Value
-	twin    *Block // an earlier call with its id and name, which it may only repeat
-	cut     bool   // the upstream says that it is incomplete
-	ended   bool   // the upstream will add nothing
-	checked bool   // it was not whole when last looked at
+	ID    string
+	Tool  ToolName
+	Input rawjson.Value
+	twin  *Block // an earlier call with its id and name, which it may only repeat
 }
 
 // Text returns the block's text, or a call's arguments.
@@ -103,7 +105,7 @@ const (
 	// MaxAnswer is the most that a stream may make us hold, as for a whole reply.
 	MaxAnswer = 64 << 20
 
-	blockCost  = 576  // charged for a block's bookkeeping, so that empty ones count
+	blockCost  = 512  // charged for a block's bookkeeping, so that empty ones count
 	freeBlocks = 1024 // an event may have this many, or one for each blockCost of its size
 	maxModel   = 256  // a Chat client is sent the name in every chunk
 )
