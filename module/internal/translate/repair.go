@@ -6,6 +6,7 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 )
 
@@ -23,7 +24,7 @@ var hints = strings.Fields(`temperature top_p top_k min_p seed frequency_penalty
 var vagueHints = []struct{ word, path string }{
 	{"effort", "output_config.effort"}, {"effort", "reasoning_effort"}, {"effort", "reasoning.effort"}, {"verbosity", "text.verbosity"},
 	{"thinking", "thinking"}, {"thinking", "reasoning_effort"}, {"reasoning", "reasoning"}, {"reasoning", "reasoning_effort"},
-	{"metadata", "metadata"}, {"prediction", "prediction"}, {"store", "store"}, {"user", "user"},
+	{"include", "include"}, {"metadata", "metadata"}, {"prediction", "prediction"}, {"store", "store"}, {"user", "user"},
 }
 
 // Repair takes out what the target refused, and reports whether it is worth
@@ -64,11 +65,23 @@ func (p *Prepared) dropRefused(fit *protocol.Fit, refused func(field string) boo
 		}
 	}
 	for _, hint := range vagueHints {
-		// Without a store that was asked for, a later request could not continue this one.
-		if v := fit.Get(hint.path); len(paths) == 0 && v != "" && v != "true" && refused(hint.word) && (hint.word != "user" || !refused("role") && !refused("messages")) {
+		if len(paths) == 0 && isHint(hint.path, fit.Get(hint.path), refused) && refused(hint.word) {
 			paths = append(paths, hint.path)
 		}
 	}
 	fit.Drop(paths...)
 	return len(paths) > 0
+}
+
+// isHint reports whether a vague hint is there, and can go.
+func isHint(path string, v rawjson.Value, refused func(field string) bool) bool {
+	switch path {
+	case "store": // a later request may continue this one
+		return v == "false"
+	case "include":
+		return v != "" && !v.Any(func(item rawjson.Value) bool { return item.Str() != "reasoning.encrypted_content" })
+	case "user":
+		return v != "" && !refused("role") && !refused("messages")
+	}
+	return v != ""
 }

@@ -43,6 +43,8 @@ var toolChanges = with(messages(userHi, `{"role":"system","content":[{"type":"to
 	{"type":"tool_addition","tool":{"type":"tool_definition","definition":{"name":"h","input_schema":{"type":"object"}}}}]}`),
 	`"tools":[{"name":"f"},{"name":"g","defer_loading":true}]`)
 
+var mistralThought = messages(userHi, `{"role":"assistant","content":[{"type":"thinking","thinking":[]},{"type":"text","text":"a"}]}`, userHi)
+
 var ruleCases = []struct {
 	name, route, target, body string
 	want                      want
@@ -109,6 +111,9 @@ var ruleCases = []struct {
 		result("chat", "c", "r"), `{"role":"system","content":"b"}`), `"max_completion_tokens":9,"stream_options":{},"user":"u"`),
 		want{"messages.#.role": `["system","user","assistant","tool","assistant","user"]`, "messages.5.content": marked("b"), "messages.2.reasoning": "",
 			`messages.#(tool_call_id%"?????????").content`: `"r"`, "max_tokens": "9", "stream_options": ""}, "user"},
+	{"Mistral at Azure", "chat chat", "azure/mistral-large", hello("chat", `"max_tokens":9`), want{"max_tokens": "9"}, ""},
+	{"Mistral's thinking", "chat chat", "openai/m", mistralThought, want{"messages.1.content.#.text": `["a"]`, "messages.1.content.#": "1"}, ""},
+	{"Mistral's thinking", "chat messages", "/m", mistralThought, want{"messages.1.content.#.text": `["a"]`}, "earlier_reasoning"},
 	{"Gemini", "chat chat", "gemini/m", hello("chat", `"store":false`), want{"store": ""}, "store"},
 	{"Groq", "chat chat", "groq/m", with(messages(with(saidOK, `"reasoning_content":"a","reasoning":"b"`)), `"prompt_cache_key":"k"`),
 		want{"messages.0": with(saidOK, `"reasoning":"b"`)}, "prompt_cache_key"},

@@ -103,6 +103,7 @@ var families = []row{
 
 var (
 	openAIModels = []row{
+		{ids(`^gpt-4`), Rules{Efforts: noEffort, Refuses: words("reasoning.summary")}},
 		{ids(`^o[134]\b`), Rules{Quirks: AlwaysReasons | NoStops, Efforts: threeEfforts}},
 		{ids(`^gpt-5(-mini|-nano)?(-20|$)`), Rules{Quirks: AlwaysReasons | NoStops, Efforts: words("minimal low medium high")}},
 		{ids(`^gpt-5\.1(-20|$)`), Rules{Quirks: NoStops, Efforts: words("none low medium high")}},
@@ -141,8 +142,11 @@ func RulesOf(v *Vendor, model string) Rules {
 	model = strings.ToLower(model)
 	rules := firstFit(families, model)
 	if v != nil {
+		if rules.Quirks == 0 || v.Quirks != likeOpenAI { // Azure has other makers' models too
+			rules.Quirks |= v.Quirks
+		}
 		own := firstFit(hosted[v.Name], model)
-		rules.Quirks, rules.Refuses, rules.AnswerFields = rules.Quirks|v.Quirks|own.Quirks, own.Refuses, own.AnswerFields
+		rules.Quirks, rules.Refuses, rules.AnswerFields = rules.Quirks|own.Quirks, own.Refuses, own.AnswerFields
 		if own.Efforts != nil {
 			rules.Efforts = own.Efforts
 		}

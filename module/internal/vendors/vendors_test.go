@@ -47,7 +47,7 @@ func TestEfforts(t *testing.T) {
 		{"", "claude-opus-4-7", "xhigh", "xhigh"}, {"", "gpt-5", "xhigh", "xhigh"},
 		{"openai", "o3-mini", "minimal", "low"}, {"azure", "gpt-5", "none", "minimal"}, {"openai", "gpt-5.1", "xhigh", "high"},
 		{"openai", "gpt-5.5", "minimal", "low"}, {"openai", "gpt-5.5", "max", "xhigh"}, {"openai", "gpt-5", "bogus", "bogus"},
-		{"gemini", "gemini-3-pro", "xhigh", "high"}, {"groq", "openai/gpt-oss-20b", "none", "low"}, {"groq", "qwen3", "none", "none"},
+		{"openai", "gpt-4.1", "low", ""}, {"gemini", "gemini-3-pro", "xhigh", "high"}, {"groq", "openai/gpt-oss-20b", "none", "low"}, {"groq", "qwen3", "none", "none"},
 		{"mistral", "m", "low", "high"}, {"mistral", "m", "none", "none"}, {"xai", "grok-4", "low", ""}, {"xai", "grok-3-mini", "low", "low"},
 	} {
 		if got := RulesOf(Named(c.vendor), c.model).Effort(c.asked); got != c.taken {

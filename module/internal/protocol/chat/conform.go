@@ -175,7 +175,8 @@ func (h *history) conformAnswer(m *rawjson.Members, isAssistant bool) {
 		return isAssistant && h.AnswerFields != nil && !slices.Contains(h.AnswerFields, key)
 	}
 	blank := isAssistant && h.Has(vendors.NeedsReasoning) && (forgets || !m.Get("reasoning_content").IsString())
-	edit := seals > 0 || blank || h.editCalls
+	thoughts := (forgets || !h.Has(vendors.StrictOrder)) && m.Get("content").Any(isThought) // only Mistral has such parts
+	edit := seals > 0 || blank || thoughts || h.editCalls
 	if h.Forget || h.AnswerFields != nil {
 		for key, v := range m.Value.Fields() {
 			reasons := h.Forget && (key == "content" && v.Any(isThought) || key != "content" && isReasoning(key, v))
@@ -201,7 +202,7 @@ func (h *history) conformAnswer(m *rawjson.Members, isAssistant bool) {
 				return dst
 			case forgets && key == "reasoning_details":
 				return appendRest(dst, v, unwanted, "")
-			case forgets && key == "content" && v.IsArray():
+			case thoughts && key == "content":
 				return appendRest(dst, v, isThought, `""`)
 			case h.editCalls && key == "tool_calls":
 				return h.appendCalls(dst, v)

@@ -115,6 +115,8 @@ func readPart(r *ir.Request, p rawjson.Members) {
 	switch kind := p.Str("type"); kind {
 	case "text", "refusal":
 		r.AddText(p.Text(kind))
+	case "thinking": // Mistral's
+		r.LeaveOut("earlier_reasoning")
 	case "image_url":
 		image := p.Get(kind).Members()
 		r.AddFileAt(ir.File{Image: true, Detail: image.Text("detail")}, cmp.Or(image.Get("url"), image.Value).Text())
