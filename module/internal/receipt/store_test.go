@@ -35,8 +35,8 @@ func TestLastHour(t *testing.T) {
 func TestPercentilesAreWithinFivePercent(t *testing.T) {
 	for unit := time.Millisecond; unit <= 30*time.Second; unit *= 3 {
 		var h Histogram
-		for i := range time.Duration(100) {
-			h.add((i + 1) * unit)
+		for i := range 100 {
+			h.add(time.Duration(i+1) * unit)
 		}
 		for _, percent := range []int{1, 50, 95, 100} {
 			want := time.Duration(percent) * unit
