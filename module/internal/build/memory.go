@@ -5,6 +5,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/gateway"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
 	"github.com/caddycombo/caddy-combo/module/internal/telemetry"
@@ -19,6 +20,7 @@ type process struct {
 	slots                     slot.Pool
 	sessions, responses, cuts *health.PinTable
 	metrics                   *telemetry.Metrics
+	running                   gateway.Running
 	proven                    engine.Proven
 	matched                   *lru.Cache[health.ID, *modelMemory] // the models that patterns have matched
 }

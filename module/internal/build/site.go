@@ -85,7 +85,18 @@ func (s *Site) Open(ctx caddy.Context, c *config.Config) (err error) {
 		s.stop = stop
 		s.watching.Go(func() { s.secrets.watch(watch, s.logger, s.build) })
 	}
+	if s.place.server != nil {
+		s.place.server.RegisterOnStop(s.haltIfExiting)
+	}
 	status.Register(ctx, s)
+	return nil
+}
+
+// haltIfExiting runs after the grace period, while the logs and the ledger are open.
+func (s *Site) haltIfExiting(context.Context) error {
+	if caddy.Exiting() {
+		s.Gateway().Running.Halt()
+	}
 	return nil
 }
 
@@ -127,6 +138,7 @@ func (s *Site) build() {
 		Redact:   failure.NewRedactor(s.secrets.hidden()),
 		Loaded:   s.loaded,
 		Ledger:   s.Ledger,
+		Running:  &m.process.running,
 		Logger:   s.logger,
 		Receipts: recall[receipt.Store](m, s.place.id.Sub("receipts")),
 		Metrics:  m.process.metrics,

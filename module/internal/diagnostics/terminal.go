@@ -27,6 +27,9 @@ type Facts struct {
 	// ClientFull is whether the client was at its limit.
 	ClientFull bool
 
+	// ShuttingDown is whether it was ended so that the process can exit.
+	ShuttingDown bool
+
 	// Limit is set if the client's budget or rate limit kept the request out.
 	Limit *ledger.Refusal
 
@@ -88,6 +91,10 @@ func (f Facts) judge() verdict {
 	switch {
 	case f.Limit != nil:
 		return limited(f.Limit)
+
+	case f.ShuttingDown:
+		return verdict{string(failure.ShuttingDown), http.StatusServiceUnavailable,
+			say("The gateway is shutting down"), hint(retry, "Send the request again.", 0)}
 
 	case f.Causes.TimedOut:
 		return verdict{"combo_timeout", http.StatusGatewayTimeout,
@@ -240,7 +247,7 @@ func (f Facts) story() string {
 // Unserved reports whether the endpoint is one that none of the targets has.
 func (f Facts) Unserved() bool {
 	failures := f.failures()
-	return f.Operation.Optional && !f.ClientFull && f.Limit == nil && !f.Causes.TimedOut && !f.Receipt.Refused &&
+	return f.Operation.Optional && !f.ClientFull && !f.ShuttingDown && f.Limit == nil && !f.Causes.TimedOut && !f.Receipt.Refused &&
 		f.excludedOnly(receipt.Untranslatable) &&
 		!slices.ContainsFunc(failures, func(x *failure.Failure) bool { return x.Status != http.StatusNotFound })
 }

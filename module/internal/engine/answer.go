@@ -91,7 +91,7 @@ func (a *Answer) Relay(client preflight.Client) {
 	}
 	broken := a.attempt.reply.Break(first, x.job.Inbound.Redactor())
 	for f := first; f != nil; {
-		if f.CalledOff() {
+		if f.Reason == failure.Cancelled { // there is nobody to tell
 			x.end(f)
 			return
 		}

@@ -29,6 +29,7 @@ const (
 	BuffersFull        Reason = "buffers_full"
 	HedgeLost          Reason = "hedge_lost"
 	Cancelled          Reason = "cancelled"
+	ShuttingDown       Reason = "shutting_down"
 )
 
 // Transport is a way for a stream to die. A gateway in front of the provider
@@ -100,8 +101,11 @@ type Failure struct {
 // New returns a failure that we found ourselves.
 func New(reason Reason, note string) *Failure {
 	f := &Failure{Reason: reason, Status: http.StatusBadGateway, Note: note}
-	if f.CalledOff() {
+	switch reason {
+	case HedgeLost, Cancelled:
 		f.Status = StatusCancelled
+	case ShuttingDown:
+		f.Status = http.StatusServiceUnavailable
 	}
 	return f
 }
@@ -112,20 +116,22 @@ func (f *Failure) Error() string { return string(f.Reason) }
 func (f *Failure) RetryHint() time.Duration { return max(f.Wait, f.Suspect) }
 
 // CalledOff reports whether we ended the attempt, through no fault of its own.
-func (f *Failure) CalledOff() bool { return f.Reason == HedgeLost || f.Reason == Cancelled }
+func (f *Failure) CalledOff() bool {
+	return f.Reason == HedgeLost || f.Reason == Cancelled || f.Reason == ShuttingDown
+}
 
 // BlamesTarget reports whether the failure says anything about how the next
 // request would fare.
 func (f *Failure) BlamesTarget() bool {
 	switch f.Reason {
-	case ContextOverflow, RequestRejected, ContentPolicy, ReasoningExhausted, CutShort, InvalidAnswer, BuffersFull, HedgeLost, Cancelled:
+	case ContextOverflow, RequestRejected, ContentPolicy, ReasoningExhausted, CutShort, InvalidAnswer, BuffersFull:
 		return false
 	case RateLimited:
 		if f.meant() == http.StatusRequestEntityTooLarge && f.Wait == 0 {
 			return false // this request is too large for the limit; smaller ones pass
 		}
 	}
-	return !f.Excused
+	return !f.Excused && !f.CalledOff()
 }
 
 // BlamesKey reports whether another key of the same provider could do better.

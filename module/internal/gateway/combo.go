@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
@@ -23,6 +24,8 @@ import (
 // the request, and the buffer that holds it, once no other attempt can be made.
 func (x *exchange) serveCombo(job engine.Job, buffer []byte) {
 	op, returns := job.Request.Operation, job.Request.Returns()
+	ctx := x.gateway.Running.enter(x)
+	defer x.gateway.Running.leave(ctx, x)
 	r := x.beginReceipt(op, job.Combo.ID)
 	defer x.endReceipt(r)
 	r.Stream, r.PoolSize = returns == protocol.Events, len(job.Combo.Members)
@@ -48,11 +51,11 @@ func (x *exchange) serveCombo(job engine.Job, buffer []byte) {
 		job.Stream = x.stream
 		defer x.stream.Close()
 	}
-	answer, causes := x.gateway.Engine.Run(x.inbound.Request.Context(), job)
+	answer, causes := x.gateway.Engine.Run(ctx, job)
 	if answer == nil {
 		letGo()
 		x.slot.Release()
-		x.fail(diagnostics.Facts{Operation: op, Receipt: r, Causes: causes})
+		x.fail(diagnostics.Facts{Operation: op, Receipt: r, Causes: causes, ShuttingDown: context.Cause(ctx) == errShuttingDown})
 		return
 	}
 	defer answer.Close()

@@ -40,6 +40,7 @@ type Gateway struct {
 	// Ledger returns the ledger, started.
 	Ledger func() *ledger.Ledger
 
+	Running  *Running
 	Logger   *zap.Logger
 	Receipts *receipt.Store
 	Metrics  *telemetry.Metrics
@@ -59,7 +60,7 @@ type Bodies struct {
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	x := &exchange{gateway: g, w: w, arrived: time.Now(), protocol: protocols.Likely(r.Header)}
 	x.inbound = upstream.Inbound{Request: r, Next: next, BasePath: g.Routes.Base, Redact: g.Redact}
-	x.out.x = x
+	x.out.x, x.buffered.Of, x.buffered.Max = x, g.Bodies.Buffered, g.Bodies.MaxBuffered
 	defer x.inbound.Wait()
 	if intercept, ok := r.Context().Value(interceptKey{g}).(func(*upstream.Inbound)); ok {
 		intercept(&x.inbound)

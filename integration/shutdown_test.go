@@ -1,0 +1,48 @@
+package integration
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/integration/harness"
+	"github.com/caddycombo/caddy-combo/integration/harness/live"
+	"github.com/caddycombo/caddy-combo/integration/script"
+)
+
+func TestRequestsThatOutlastAShutdownAreToldAndRecorded(t *testing.T) {
+	w := live.New(t)
+	w.Config.Global = "grace_period 100ms"
+	config := pricedA + alice("") + "; combo held b/m"
+	process := w.Spawn(config)
+	w.Set(func(h *script.Hit) script.Reply {
+		return script.Stream(script.Say(h.Protocol().Opening(), h.Protocol().Text("half")), script.Pause(time.Minute))
+	}, "a")
+	w.Slow(time.Minute, "b")
+
+	var streams []*harness.Answer
+	for _, p := range []script.Protocol{script.Chat, script.Responses, script.Messages} {
+		a := w.Start(question{Protocol: p, Stream: true})
+		w.Eventually("the first words", func() bool { return strings.Contains(a.SoFar(), "half") })
+		streams = append(streams, a)
+	}
+	held := w.Start(question{Model: "held"})
+	w.Eventually("the fourth attempt", func() bool { return len(w.Hits()) == 4 })
+
+	running, err := os.FindProcess(process.PID())
+	w.Must(err)
+	w.Must(running.Signal(syscall.SIGTERM))
+	w.Eventually("the shutdown", func() bool { return strings.Contains(w.Logged(), "shutdown complete") })
+
+	held.Wait().Failed(503, "shutting_down")
+	for _, a := range streams {
+		w.Has(a.Wait().Body, "half", "the gateway is shutting down")
+		w.Equal("the receipt", a.Receipt().Get("terminal_reason"), "shutting_down")
+	}
+
+	process.Stop()
+	w.Spawn(config)
+	w.Eventually("the charges", func() bool { return strings.Contains(w.Admin("/combos/usage", "").Body, `"requests":3`) })
+}

@@ -1,0 +1,79 @@
+package gateway
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
+)
+
+var errShuttingDown = failure.New(failure.ShuttingDown, "the gateway is shutting down")
+
+// Running is the process's requests for combos that have yet to write their
+// receipts. Caddy exits without ending those that outlast its grace period.
+type Running struct {
+	mu       sync.Mutex
+	requests map[*exchange]context.CancelCauseFunc
+	halted   bool
+	drained  chan struct{} // closed by the last to leave, if anyone waits
+}
+
+// enter returns the context in which a request runs until it leaves.
+func (r *Running) enter(x *exchange) context.Context {
+	ctx, halt := context.WithCancelCause(x.inbound.Request.Context())
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.requests == nil {
+		r.requests = make(map[*exchange]context.CancelCauseFunc)
+	}
+	if r.requests[x] = halt; r.halted {
+		halt(errShuttingDown)
+	}
+	return ctx
+}
+
+func (r *Running) leave(ctx context.Context, x *exchange) {
+	if context.Cause(ctx) == errShuttingDown {
+		_ = http.NewResponseController(x.w).Flush() // the process may be gone before the server would
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.requests[x](nil)
+	if delete(r.requests, x); len(r.requests) == 0 && r.drained != nil {
+		close(r.drained)
+		r.drained = nil
+	}
+}
+
+// Halt ends every request. It gives their clients a second to take the news,
+// and them another to finish.
+func (r *Running) Halt() {
+	if !r.each(func(_ *exchange, halt context.CancelCauseFunc) { halt(errShuttingDown) }) {
+		r.each(func(x *exchange, _ context.CancelCauseFunc) {
+			_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now()) // every server of Caddy's can
+		})
+	}
+}
+
+// each does something to every request, and reports whether all left within a second.
+func (r *Running) each(do func(*exchange, context.CancelCauseFunc)) bool {
+	drained := make(chan struct{})
+	r.mu.Lock()
+	r.halted, r.drained = true, drained
+	for x, halt := range r.requests {
+		do(x, halt)
+	}
+	none := len(r.requests) == 0
+	r.mu.Unlock()
+	if none {
+		return true
+	}
+	select {
+	case <-drained:
+		return true
+	case <-time.After(time.Second):
+		return false
+	}
+}
