@@ -89,7 +89,16 @@ func TestAResponseBelongsToItsClient(t *testing.T) {
 			w.Get("/v1/responses/resp_1", other...), w.Post("/v1/responses/resp_1;x/cancel", "{}", other...)} {
 			w.Equal("another's", fmt.Sprint(a.Status, a.Get("error.code")), "404 previous_response_not_found")
 		}
+		const body = `{"model":"own","previous_response_id":"resp_1"}`
+		for _, path := range []string{"/v1/responses/compact", "/v1/responses/input_tokens/", "/v1/x/responses"} {
+			w.Equal(path, w.Post(path, body, other...).Get("error.code"), "previous_response_not_found")
+		}
+		for _, lax := range []string{`{"x":NaN,` + body[1:], `{"x":NaN,"pr\u0065vious_response_id":"resp_1"}`, strings.Join(strings.Split(body, ""), "\x00")} {
+			w.Equal(lax, w.Post("/v1/responses", lax, other...).Get("error.code"), "invalid_json")
+		}
 		w.Equal("hits", w.Order(), "a")
+		w.Post("/v1/responses/compact", body)
+		w.Equal("its own", w.LastHit().Body, body)
 
 		w.Load("client_key rotated-secret {; name alice; }" + rest)
 		w.Ask(continuing("resp_1", "Authorization", "Bearer rotated-secret")).ServedBy("a")
@@ -225,7 +234,8 @@ func TestAClientCannotChooseTheAccount(t *testing.T) {
 		w.Next = w.App("here")
 		q := harness.Question{Protocol: script.Messages, Path: "/v1/messages?beta=true&key=theirs&api-version=theirs&project_id=theirs"}
 		for _, name := range strings.Fields("anthropic-workspace-id anthropic-organization-id anthropic-user-profile-id " +
-			"OpenAI-Project OpenAI-Organization x-openai-account chatgpt-account-id x-goog-user-project") {
+			"OpenAI-Project OpenAI-Organization x-openai-account chatgpt-account-id x-goog-user-project " +
+			"api-key x-goog-api-key anthropic-api-key x-openai-actor-authorization x-litellm-api-key x-portkey-virtual-key x-hf-bill-to") {
 			q.Header = append(q.Header, name, "theirs")
 		}
 		w.Ask(q).ServedBy("p")
@@ -234,6 +244,7 @@ func TestAClientCannotChooseTheAccount(t *testing.T) {
 		q.Model = "local"
 		w.Ask(q).ServedBy("here")
 		w.Lacks(fmt.Sprint(w.LastHit().Header), "theirs")
+		w.Equal("the app's query", w.LastHit().URI, "/v1/messages?beta=true&api-version=theirs")
 	})
 }
 
@@ -252,6 +263,14 @@ func TestAPassedOnClientKeyMovesToAuthorization(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAClientKeyIsNotPassedOnInAnotherVendorsHeader(t *testing.T) {
+	harness.InMemory(t, "combo combo a/m", func(w *world) {
+		w.Next = w.App("app")
+		w.Ask(harness.Question{Model: "own", Header: []string{"Api-Key", "client-secret", "X-Goog-Api-Key", "client-secret"}})
+		w.Equal("times sent", strings.Count(fmt.Sprint(w.LastHit().Header), "client-secret"), 1)
+	})
 }
 
 func TestAnUpstreamHeaderThatHoldsAKeyIsDropped(t *testing.T) {

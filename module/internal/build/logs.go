@@ -7,14 +7,12 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/caddycombo/caddy-combo/module/internal/gateway"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 )
 
-// keyHeaders are those in which SDKs send a key that Caddy would log in clear.
-var keyHeaders = []string{"X-Api-Key", "Api-Key", "X-Goog-Api-Key"}
-
-// maskLogs has the server's access and error logs mask those headers.
+// maskLogs has the server's access and error logs mask the headers that hold keys.
 //
 // The server copies a request for its logs before any handler runs, and exports
 // neither the copy nor the loggers. A line of our own in place of its line would
@@ -46,7 +44,7 @@ func (c maskingCore) With(fields []zapcore.Field) zapcore.Core {
 	fields = slices.Clone(fields)
 	for i, field := range fields {
 		request, isRequest := field.Interface.(caddyhttp.LoggableHTTPRequest)
-		for _, name := range keyHeaders {
+		for _, name := range gateway.KeyHeaders {
 			if isRequest && request.Header[name] != nil {
 				request.Request = request.Clone(request.Context())
 				request.Header.Set(name, "REDACTED")

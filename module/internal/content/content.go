@@ -53,12 +53,27 @@ func decodeGzip(r io.Reader) (io.ReadCloser, error) {
 	return decoder, nil
 }
 
+// zstdDecoders keep their windows, so that a frame of a few bytes which declares
+// a large one does not cost that much each time.
+var zstdDecoders = sync.Pool{New: func() any {
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow)) // the options are valid
+	return decoder
+}}
+
+type zstdReader struct{ *zstd.Decoder }
+
 func decodeZstd(r io.Reader) (io.ReadCloser, error) {
-	decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
-	if err != nil {
-		return nil, err
+	z := &zstdReader{zstdDecoders.Get().(*zstd.Decoder)}
+	return z, z.Reset(r)
+}
+
+func (z *zstdReader) Close() (err error) {
+	if z.Decoder != nil {
+		err = z.Reset(nil)
+		zstdDecoders.Put(z.Decoder)
+		z.Decoder = nil
 	}
-	return decoder.IOReadCloser(), nil
+	return err
 }
 
 // maxPiece is the most that is allocated for bytes that have yet to arrive,

@@ -30,3 +30,22 @@ func TestReadKeepsEveryByteAndAtMostTwoCopies(t *testing.T) {
 		}
 	}
 }
+
+func TestAZstdFramesWindowIsNotPaidForEachTime(t *testing.T) {
+	const frame, times = "\x28\xb5\x2f\xfd\x00\x78\x11\x00\x00{}", 40 // two bytes, and a window of 32 MiB
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for range times {
+		decoder, err := Decode("zstd", bytes.NewReader([]byte(frame)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := Read(decoder, -1, 100); string(got) != "{}" || err != nil || decoder.Close() != nil {
+			t.Fatalf("got %q, %v", got, err)
+		}
+	}
+	runtime.ReadMemStats(&after)
+	if windows := (after.TotalAlloc - before.TotalAlloc) / maxWindow; windows > times*3/4 { // the race detector empties pools at random
+		t.Errorf("allocated %d windows", windows)
+	}
+}

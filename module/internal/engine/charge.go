@@ -21,7 +21,7 @@ func (c *Combo) Reservation(client *ledger.Client, r *protocol.Request) (reserve
 		return reserve
 	}
 	usage := protocol.Usage{Input: r.EstimatedTokens()}
-	if r.Operation.Generates {
+	if r.Protocol.Layout().Limits != nil {
 		usage.Output = int64(min(cmp.Or(r.Limit(), maxReservedOutput), maxReservedOutput))
 	}
 	if reserve.Tokens = usage.Input + usage.Output; client.Budgeted() {

@@ -66,19 +66,27 @@ func (c *Client) unlessExpired() *Client {
 	return c
 }
 
+// KeyHeaders are those in which SDKs send a key that Caddy would log in clear.
+var KeyHeaders = [...]string{"X-Api-Key", "Api-Key", "X-Goog-Api-Key"}
+
 // identify returns the request's client, or nil. It moves a client key from
-// x-api-key to Authorization, which the logs of later handlers mask.
+// those headers to Authorization, which the logs of later handlers mask.
 func (a *Access) identify(r *http.Request) *Client {
 	if a.Anonymous != nil {
 		return a.user(r)
 	}
 	client := a.byKey(bearer(r)).unlessExpired()
-	for _, key := range r.Header["X-Api-Key"] {
-		found := a.byKey(key)
-		if client = cmp.Or(client, found.unlessExpired()); found != nil && !a.KeepXAPIKey {
-			r.Header.Del("X-Api-Key")
-			if r.Header.Get("Authorization") == "" {
-				r.Header.Set("Authorization", "Bearer "+key)
+	for _, name := range KeyHeaders {
+		for _, key := range r.Header[name] {
+			found := a.byKey(key)
+			if name == "X-Api-Key" {
+				client = cmp.Or(client, found.unlessExpired())
+			}
+			if found != nil && !a.KeepXAPIKey {
+				r.Header.Del(name)
+				if r.Header.Get("Authorization") == "" {
+					r.Header.Set("Authorization", "Bearer "+key)
+				}
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"regexp"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -56,6 +57,23 @@ func (x *exchange) readBody(op *protocol.Operation) (b body, refused *refusal) {
 		b.json = op.ReadFields(b.form.Fields)
 	}
 	return b, nil
+}
+
+// continuation finds previous_response_id, and the ways to spell it otherwise.
+var continuation = regexp.MustCompile(`(?i)"previous_response_id"|\\u00[4-7]|^(?s:.{0,3})\x00`)
+
+// hidesContinuation reports whether a laxer parser than ours might find in the
+// body a response to continue, whose owner we cannot check.
+func (b body) hidesContinuation(op *protocol.Operation) bool {
+	return b.malformed != nil && op.Protocol == storing && continuation.Match(b.plain)
+}
+
+func (x *exchange) malformed(op *protocol.Operation, b body) refusal {
+	code := "invalid_json"
+	if x.isForm(op) {
+		code = "invalid_form"
+	}
+	return refusal{http.StatusBadRequest, code, "The request body cannot be read: " + b.malformed.Error()}
 }
 
 func (x *exchange) isForm(op *protocol.Operation) bool {

@@ -39,7 +39,6 @@ func (x *exchange) serveOperation(op *protocol.Operation) error {
 		return nil
 	}
 	defer x.slot.Release()
-	x.buffered.Of, x.buffered.Max = g.Bodies.Buffered, g.Bodies.MaxBuffered
 	defer x.buffered.Release()
 
 	body, refused := x.readBody(op)
@@ -48,14 +47,12 @@ func (x *exchange) serveOperation(op *protocol.Operation) error {
 		x.refuseUnread(*refused)
 		return nil
 	}
-	if body.malformed != nil {
-		return x.passOn(body.raw, func() refusal {
-			code := "invalid_json"
-			if x.isForm(op) {
-				code = "invalid_form"
-			}
-			return refusal{http.StatusBadRequest, code, "The request body cannot be read: " + body.malformed.Error()}
-		})
+	switch {
+	case body.hidesContinuation(op):
+		x.refuse(x.malformed(op, body))
+		return nil
+	case body.malformed != nil:
+		return x.passOn(body.raw, func() refusal { return x.malformed(op, body) })
 	}
 
 	var combo *engine.Combo

@@ -9,7 +9,9 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/route"
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 )
 
 // serveOther serves a request that is for none of the endpoints.
@@ -34,11 +36,37 @@ func (x *exchange) serveOther() error {
 	case guarded && x.client.limited() && !own:
 		x.refuseUnread(noEndpoint)
 	default:
+		defer x.buffered.Release()
+		if refused := x.vetContinuation(); refused != nil {
+			x.refuseUnread(*refused)
+			return nil
+		}
 		if err := x.inbound.Next.ServeHTTP(x.w, r); err != nil || !upstream.Unhandled(r) {
 			return err
 		}
 		x.refuseUnhandled()
 	}
+	return nil
+}
+
+// vetContinuation keeps a client from continuing another's response at the app
+// behind, by a path such as /responses/compact that is not one of ours.
+func (x *exchange) vetContinuation() *refusal {
+	r, g := x.inbound.Request, x.gateway
+	if r.Method != http.MethodPost || !g.Access.GuardAll && !g.Routes.Contains(r.URL.Path) || !route.MayContinue(r.URL.Path) {
+		return nil
+	}
+	op := protocols.At(storing.Layout().Path)
+	b, refused := x.readBody(op)
+	switch ids := b.json.Continues; {
+	case refused != nil:
+		return refused
+	case b.hidesContinuation(op):
+		return new(x.malformed(op, b))
+	case len(ids) > 1 || len(ids) == 1 && x.findResponse(ids[0]).Foreign:
+		return &noResponse
+	}
+	r.Body = &passedBody{rest: b.raw, share: &x.buffered}
 	return nil
 }
 

@@ -15,6 +15,9 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
 
+// storing is the protocol whose responses are stored.
+var storing = protocols.Named("responses")
+
 // storedMethods are those that a stored response takes, by what follows its id.
 var storedMethods = map[string][]string{
 	"":             {http.MethodGet, http.MethodDelete},
@@ -25,12 +28,12 @@ var storedMethods = map[string][]string{
 // serveStored relays a request about a stored response to the key that holds it.
 // No model runs and no other key could answer, so there is no attempt loop.
 func (x *exchange) serveStored(holder engine.Holder, id, action string) {
-	r, p, speaks := x.inbound.Request, protocols.Named("responses"), holder.Provider.Protocols
+	r, speaks := x.inbound.Request, holder.Provider.Protocols
 	if !slices.Contains(storedMethods[action], r.Method) {
 		x.refuseUnread(noEndpoint)
 		return
 	}
-	if speaks != nil && !slices.Contains(speaks, p) { // it was translated, and nobody stored it
+	if speaks != nil && !slices.Contains(speaks, storing) { // it was translated, and nobody stored it
 		x.refuseUnread(noResponse)
 		return
 	}
@@ -40,7 +43,7 @@ func (x *exchange) serveStored(holder engine.Holder, id, action string) {
 	silence := time.AfterFunc(x.gateway.Bodies.Timeout, cancel)
 	defer silence.Stop()
 	response, err := holder.Provider.Upstream.Send(ctx, &x.inbound, upstream.Attempt{
-		Method: r.Method, Path: "/responses/" + url.PathEscape(id) + action, Key: holder.Key, Protocol: p, Stream: true,
+		Method: r.Method, Path: "/responses/" + url.PathEscape(id) + action, Key: holder.Key, Protocol: storing, Stream: true,
 	})
 	if err != nil {
 		x.refuse(refusal{http.StatusBadGateway, string(failure.ConnectFailed), "The provider that holds this response did not answer"})

@@ -58,9 +58,11 @@ func NewRequest(p protocol.Protocol, body string) *protocol.Request {
 	return requestAt(p.Layout().Path, body)
 }
 
-func requestAt(path, body string) *protocol.Request {
-	i := slices.IndexFunc(Operations, func(op *protocol.Operation) bool { return op.Path == path })
-	return protocol.MustRequest(Operations[i], body)
+func requestAt(path, body string) *protocol.Request { return protocol.MustRequest(At(path), body) }
+
+// At returns the operation at a path that is known to have one.
+func At(path string) *protocol.Operation {
+	return Operations[slices.IndexFunc(Operations, func(op *protocol.Operation) bool { return op.Path == path })]
 }
 
 // Likely guesses which SDK sent a request whose path does not say.

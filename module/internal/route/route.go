@@ -91,3 +91,8 @@ func (t Table) Response(p string) (id, action string, exact bool) {
 	}
 	return "", "", false
 }
+
+var continuing = regexp.MustCompile(`(?i)/responses(/[^/]+)?$`)
+
+// MayContinue reports whether an app might let a POST to that path continue a response.
+func MayContinue(p string) bool { return continuing.MatchString(path.Clean(Lenient(p))) }

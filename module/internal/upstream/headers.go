@@ -134,9 +134,14 @@ func namesAccount(name string) bool {
 
 var accountWords = []string{"account", "org", "organization", "profile", "project", "tenant", "workspace"}
 
-// choosesAccount finds the headers by which a vendor lets a request say on whose
-// behalf a key is used. That is for the operator to say, with header_up.
+// choosesAccount finds the headers by which a vendor lets a request say whose key
+// is used, or on whose behalf. That is for the operator to say, with header_up.
 func choosesAccount(name string) bool {
+	switch name {
+	case "Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key", "Anthropic-Api-Key", "X-Openai-Actor-Authorization",
+		"X-Litellm-Api-Key", "X-Portkey-Api-Key", "X-Portkey-Virtual-Key", "X-Hf-Bill-To":
+		return true
+	}
 	return hasAnyPrefix(name, "Anthropic-", "Openai-", "X-Openai-", "X-Codex-", "Chatgpt-", "X-Goog-") && namesAccount(name)
 }
 

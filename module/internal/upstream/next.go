@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"strconv"
 
 	"github.com/caddyserver/caddy/v2"
@@ -29,10 +30,10 @@ func Unhandled(r *http.Request) bool { return caddyhttp.GetVar(r.Context(), unha
 // sendDown sends an attempt through the rest of the chain.
 func (p *Provider) sendDown(ctx context.Context, in *Inbound, a Attempt) (*http.Response, error) {
 	r := in.Request.Clone(ctx)
-	r.URL.Path, r.URL.RawPath, r.URL.RawQuery = in.BasePath, "", in.query(a)
+	r.URL.Path, r.URL.RawPath, r.URL.RawQuery = in.BasePath, "", withQuery(new(url.URL), in.query(a))
 	*r.URL = withPath(*r.URL, a.Path)
 	r.RequestURI = r.URL.RequestURI()
-	for _, name := range [...]string{"Authorization", "X-Api-Key", "Content-Encoding", "Accept-Encoding", "Expect"} {
+	for _, name := range [...]string{"Content-Encoding", "Accept-Encoding", "Expect"} {
 		delete(r.Header, name)
 	}
 	p.finishHeaders(r, in, a)
