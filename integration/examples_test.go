@@ -20,7 +20,11 @@ func validate(t *testing.T, file string) {
 	for _, name := range strings.Fields("TEAM OPENAI_API ANTHROPIC_API GROQ_API DEEPSEEK_API") {
 		cmd.Env = append(cmd.Env, name+"_KEY=placeholder")
 	}
-	cmd.Env = append(cmd.Env, "AZURE_CLIENT_SECRET=placeholder")
+	keys := t.TempDir()
+	for _, name := range []string{"team", "anthropic", "openai"} {
+		checks(t).Must(os.WriteFile(filepath.Join(keys, name), []byte("placeholder\n"), 0o600))
+	}
+	cmd.Env = append(cmd.Env, "AZURE_CLIENT_SECRET=placeholder", "KEYS="+keys)
 	if output, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(output), "not formatted") {
 		t.Errorf("%s: %v\n%s", file, err, output)
 	}
@@ -29,7 +33,7 @@ func validate(t *testing.T, file string) {
 func TestExamplesLoad(t *testing.T) {
 	w := checks(t)
 	files, _ := filepath.Glob("../examples/*.Caddyfile")
-	w.Equal("examples", len(files), 11)
+	w.Equal("examples", len(files), 12)
 	for _, file := range files {
 		validate(t, file)
 	}
@@ -60,7 +64,7 @@ func TestABrowserCanReadEveryResponse(t *testing.T) {
 	w := live.New(t)
 	example, err := os.ReadFile("../examples/browser.Caddyfile")
 	w.Must(err)
-	_, site, _ := strings.Cut(strings.TrimSuffix(string(example), "}\n"), "localhost:8080 {")
+	_, site, _ := strings.Cut(strings.TrimSuffix(string(example), "}\n"), "bind 127.0.0.1")
 	w.Config.Site = strings.Replace(site, "provider openai", "provider openai "+w.Providers.URL+"/a/v1", 1)
 	process, err := rig.Start(w.Config, "TEAM_KEY="+harness.ClientKey)
 	w.Must(err)
