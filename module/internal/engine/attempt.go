@@ -135,6 +135,7 @@ func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure 
 		f.Excused = true
 	}
 	sent := &failure.Request{Body: p.Body, Header: job.Inbound.Request.Header, Query: job.Inbound.Request.URL.RawQuery}
+	sent.Steered = failure.Steers(job.Request.Body)
 	if f = f.Given(sent); a.reply.OutputTokens() == 0 {
 		f = blameSilence(ctx, f, time.Since(a.began))
 	}

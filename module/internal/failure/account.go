@@ -1,10 +1,14 @@
 package failure
 
 import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 const (
@@ -23,6 +27,9 @@ var (
 	// In our own notes, outside text comes in Go's quotes or as a URL's query.
 	quotedText = regexp.MustCompile(`"(?:[^"\\]|\\.)*"?`)
 	queryText  = regexp.MustCompile(`\?\S+`)
+
+	// recoded finds text that may have been spelled otherwise: as hex or base64, as a list of bytes, or in the wrong charset.
+	recoded = regexp.MustCompile(`[A-Za-z0-9+/]{6,}={0,2}|\[\d{1,3}(,? \d{1,3})+|[Â-ô][\x{80}-\x{bf}]+`)
 
 	wordPattern = regexp.MustCompile(regexp.QuoteMeta(Redacted) + `|\w+`)
 	partPattern = regexp.MustCompile(`[a-z]{3,}|\d{3,}`)
@@ -122,6 +129,11 @@ type span struct {
 // spansOf returns the shortest spans that would tell something: a word that is
 // not common, a part of one, a common word that is a whole field, or a run of them.
 func spansOf(message string) (spans []span) {
+	for _, at := range recoded.FindAllStringIndex(message, -1) {
+		if isRecoded(message[at[0]:at[1]]) {
+			spans = append(spans, span{at[0], at[1], ""})
+		}
+	}
 	words := wordPattern.FindAllStringIndex(message, -1)
 	for i, at := range words {
 		start, end := at[0], at[1]
@@ -157,4 +169,14 @@ func spansOf(message string) (spans []span) {
 
 func isCommon(word string) bool {
 	return slices.Contains(commonWords, word) || slices.Contains(protocolWords, word)
+}
+
+// isRecoded tells what recoded has found from ordinary words, numbers and ids.
+func isRecoded(found string) bool {
+	isText := func(b []byte) bool {
+		return len(b) >= 4 && utf8.Valid(b) && !bytes.ContainsFunc(b, func(c rune) bool { return !unicode.IsPrint(c) && !unicode.IsSpace(c) })
+	}
+	fromHex, _ := hex.DecodeString(found) // of what is neither, too little comes back
+	fromBase64, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(found, "="))
+	return found[0] == '[' || found[0] >= utf8.RuneSelf || isText(fromHex) || isText(fromBase64) && strings.ToLower(found[1:]) != found[1:]
 }

@@ -37,7 +37,19 @@ func Classify(status int, header http.Header, body []byte) *Failure {
 
 // Given returns the failure as it reads knowing the request.
 func (f *Failure) Given(request *Request) *Failure {
-	if f == nil || f.report == nil || request == nil {
+	if f == nil || request == nil {
+		return f
+	}
+	if request.Steered && f.Reason != ConnectFailed {
+		excused := *f.given(request)
+		excused.Excused, excused.Wait, excused.Suspect = true, 0, 0
+		return &excused
+	}
+	return f.given(request)
+}
+
+func (f *Failure) given(request *Request) *Failure {
+	if f.report == nil {
 		return f
 	}
 	r := *f.report
@@ -53,10 +65,6 @@ func (f *Failure) Given(request *Request) *Failure {
 
 	// An error that quotes the request is likely to be about it.
 	if (words || codes) && r.class() != limit && r.meant() != http.StatusUnauthorized && given.RetryHint() == 0 {
-		given.Excused = true
-	}
-	// With these OpenRouter lets the request choose among models and hosts.
-	if given.Reason == ModelUnavailable && (request.Body.Raw("models") != nil || request.Body.Raw("provider") != nil) {
 		given.Excused = true
 	}
 	return given

@@ -164,6 +164,12 @@ func TestWhatARequestBringsOnItself(t *testing.T) {
 		{404, `{"error":{"message":"It is gone","param":"input[2].id"}}`, RequestRejected},
 		{200, coded("invalid_image_url"), RequestRejected},
 		{200, coded("image_too_large"), RequestRejected},
+		{200, coded("empty_image_file"), RequestRejected},
+		{200, coded("image_content_policy_violation"), RequestRejected},
+		{200, coded("data_inspection_failed"), RequestRejected},
+		{500, coded("sensitive_words_detected"), UpstreamError},
+		{404, said("The PDF could not be found"), RequestRejected},
+		{404, said("Your organization must be verified to use reasoning summaries"), RequestRejected},
 		{404, `{"error":{"type":"not_found_error","details":{"error_code":"thread_not_found"}}}`, RequestRejected},
 		{404, `{"error":{"type":"not_found_error","message":"File not found: file_1"}}`, RequestRejected},
 		{403, `{"error":{"type":"permission_error","details":{"error_code":"organization_media_urls_disabled"}}}`, RequestRejected},
@@ -202,9 +208,16 @@ func TestWhatARequestBringsOnItself(t *testing.T) {
 			}
 		}
 	}
-	routed := &Request{Body: hello.Body.With("models", []byte(`["x"]`))}
-	if harms(Classify(400, nil, []byte(said("x is not a valid model ID"))).Given(routed)) {
-		t.Error("a model that the client chose counts against the target")
+	for _, key := range []string{"models", "provider", "api_key"} {
+		steered := &Request{Body: hello.Body, Steered: Steers(hello.Body.With(key, []byte(`"x"`)))}
+		for _, status := range []int{401, 404, 429, 503} {
+			if harms(Classify(status, headers("retry-after: 9"), nil).Given(steered)) {
+				t.Errorf("a %d counts against the target, though the client chose with %s", status, key)
+			}
+		}
+	}
+	if harms(Classify(403, headers("content-type: text/html"), []byte("<title>Blocked</title>")).Given(hello)) {
+		t.Error("a firewall's page counts against the target")
 	}
 }
 

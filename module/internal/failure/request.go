@@ -13,6 +13,15 @@ type Request struct {
 	Body   rawjson.Object // as the upstream got it
 	Header http.Header    // the client's
 	Query  string
+
+	// Steered is whether the client chose the hosts or credentials behind the target.
+	Steered bool
+}
+
+// Steers reports whether a body chooses those, as OpenRouter and LiteLLM let it.
+func Steers(body rawjson.Object) bool {
+	return slices.ContainsFunc([]string{"models", "provider", "api_key", "api_base", "base_url", "user_config"},
+		func(key string) bool { return body.Get(key).IsSet() })
 }
 
 const (

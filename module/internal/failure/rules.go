@@ -71,12 +71,14 @@ const (
 	unparsable = `failed to parse (input|messages|tool|grammar)|json\.exception|error parsing tool call|` +
 		"tool use failed|remaining in message header"
 
+	screened = "data inspection failed|sensitive words detected|image content policy" // another provider may not mind
+
 	// An error that names a part of the request and has a complaint is about that part.
-	part = `\b(item|file|thread|image|audio|video|media|document|container|conversation|previous response|` +
+	part = `\b(item|file|pdf|thread|image|audio|video|media|document|container|conversation|previous response|` +
 		`response with id|prompt with id|vector store|cached ?content|skill|tool|web search|beta|feature|capability|` +
 		`service tier|parameter|field|value)s?\b`
 	complaint = `\b(not? (\w+ )?(found|exist|supported|available|enabled|allowed|permitted|accessible)|no such|` +
-		`unknown|invalid|unsupported|unexpected|incompatible|expired|disabled|permissions?|access|too (large|small)|` +
+		`unknown|invalid|unsupported|unexpected|incompatible|expired|disabled|empty|permissions?|access|too (large|small)|` +
 		`(not|unable to|failed to) (be )?(find|load|read|decode|parse|process))`
 )
 
@@ -106,6 +108,12 @@ var rules = []rule{
 		about: anyOf("oauth authentication is currently not supported")},
 	{reason: RequestRejected, under: ^outage, // the rest may be the words of a server that the client chose
 		about: anyOf("mcp server", "while downloading", "(download|fetch|retrieve) (the )?(image|file|content|url)")},
+	{reason: RequestRejected, under: refusal | inStream, about: anyOf(screened)},
+	{reason: UpstreamError, excused: true, under: outage, about: anyOf(screened)},
+	{reason: AuthFailed, excused: true, under: refusal, // a firewall's page, which a prompt with code in it can draw
+		when: func(r report) bool {
+			return r.status == http.StatusForbidden && strings.HasPrefix(r.header.Get("Content-Type"), "text/html")
+		}},
 	{reason: RequestRejected, under: refusal, about: anyOf(unparsable)}, // or of the model, told what to say
 	{reason: UpstreamError, excused: true, under: outage | inStream, // local servers answer these with a 500
 		about: anyOf(overflow, unparsable, "jinja", "raise exception", "chat template", "roles must alternate")},
@@ -129,7 +137,7 @@ var rules = []rule{
 
 	{reason: RequestRejected, under: ^outage,
 		about: anyOf(part+".*"+complaint, complaint+".*"+part, staleReasoning.String(), "(that|does not|doesn't) support",
-			"can handle the requested", "no allowed providers", "must be verified to (stream|generate)", "supported in (the )?v1/"),
+			"can handle the requested", "no allowed providers", "must be verified to (stream|generate|use reasoning)", "supported in (the )?v1/"),
 		when: func(r report) bool {
 			return r.meant() != http.StatusUnauthorized && !slices.Contains([]string{"", "model", "None", "key"}, r.Param)
 		}},

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 	"github.com/caddycombo/caddy-combo/module/internal/route"
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
-	"github.com/caddycombo/caddy-combo/module/internal/protocols"
 )
 
 // serveOther serves a request that is for none of the endpoints.

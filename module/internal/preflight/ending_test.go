@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -154,6 +155,19 @@ func TestAFinishedStreamEndsWithinASecond(t *testing.T) {
 					t.Errorf("%s, %q: read %+v after %v", client, beat, read, took)
 				}
 			}
+		}
+
+		// Some servers say "stop" in every chunk.
+		word := script.Chunk(`{"content":"b"}`, `"stop"`)
+		slow := script.Stream(script.Say(word), script.Pause(time.Second/2), script.Say(word), script.Pause(time.Second/2), script.Say(word, script.Done))
+		var up script.Upstream
+		up.Set(script.Always(slow), "a")
+		response, err := up.RoundTrip(httptest.NewRequest(http.MethodPost, "/a/v1/chat/completions", strings.NewReader("{}")))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := attempt(chat, true, nil, response.Body); got.sent != slow.Body() {
+			t.Errorf("got %q", got.sent)
 		}
 
 		// One choice of two is no end.

@@ -214,6 +214,16 @@ func TestErrorsAfterOutput(t *testing.T) {
 			script.Data(`{"type":"error","error":{"type":"overloaded_error","message":"Overloaded: upstream_error","code":"upstream_error"}}`), nil},
 		{responses, numbered, script.Done, `{"type":"response.failed","sequence_number":43,"response":{"id":"resp_1"`, nil},
 		{responses, responses.Ending("a"), responses.Failure("late", ""), "", nil},
+
+		// A second answer, after the first or in its middle.
+		{responses, responses.Ending("a"), responses.Answer(true, "b").Body(), "", nil},
+		{chat, chat.Ending("a"), chat.Answer(true, "b").Body(), "", nil},
+		{responses, "", responses.Answer(true, "b").Body(), "began its answer again", nil},
+		{messages, "", messages.Answer(true, "b").Body(), "began its answer again", nil},
+		{chat, "", strings.ReplaceAll(chat.Answer(true, "b").Body(), "chatcmpl-1", "chatcmpl-2"), "began its answer again", nil},
+
+		{chat, script.Finish("stop") + chat.Text("b"), "", `"code":"missing_terminal_event"`, nil},
+		{chat, "", script.Chunk("{}", `"stop","native_finish_reason":"network_error"`) + script.Done, `"code":"upstream_error"`, nil},
 	} {
 		kept := c.protocol.Preamble() + c.protocol.Text("a") + c.kept
 		got := attempt(c.protocol, true, nil, strings.NewReader(kept+c.dropped), c.fields...)

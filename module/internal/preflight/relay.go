@@ -3,6 +3,7 @@ package preflight
 import (
 	"cmp"
 	"errors"
+	"io"
 	"strings"
 	"time"
 
@@ -84,9 +85,10 @@ func (s *stream) relay(client Client) *failure.Failure {
 			spoke = now
 		}
 		switch {
-		case p.Ended && !ended:
+		case p.Ended == ended && p.Outputs == outputs:
+		case p.Ended:
 			deadline = now.Add(lingerTime)
-		case !p.Ended && (ended || p.Outputs != outputs):
+		default:
 			deadline = now.Add(s.outputTime)
 		}
 		outputs, ended = p.Outputs, p.Ended
@@ -125,13 +127,13 @@ func (s *stream) send(client Client, last, keepAlive bool) (sent bool, err error
 func (s *stream) advance() *failure.Failure {
 	p := s.progress
 	for event, ok := s.next(); ok; event, ok = s.next() {
-		closed := p.Closed
-		if s.observe(event); p.Failure == nil {
+		closed, outputs := p.Closed, p.Outputs
+		if s.observe(event); p.Failure == nil && (!closed || p.Outputs == outputs) {
 			continue
 		}
 		s.events.Drop(event)
 		if closed { // the answer is whole, whatever follows it
-			s.err, p.Failure = p.Failure, nil
+			s.err, p.Failure = io.EOF, nil
 			return nil
 		}
 		return p.Failure

@@ -38,6 +38,12 @@ var endings = map[string]Ending{
 	"function_call_filter": Failed, "schema_enforcement_failed": Failed,
 }
 
+// provoked are the bad endings to which a prompt can lead a sound model.
+var provoked = []string{
+	"function_call_filter", "schema_enforcement_failed",
+	"malformed_function_call", "unexpected_tool_call", "prohibited_content", "recitation", "blocklist", "spii", "image_safety", // Gemini
+}
+
 // maxWord is the longest reason that is read or repeated.
 const maxWord = 64
 

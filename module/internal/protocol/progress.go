@@ -212,7 +212,7 @@ func (p *Progress) Stop(reason rawjson.Value) (Ending, string) {
 	case ending == Unknown && slices.ContainsFunc(p.accepted, func(accepted string) bool { return endingWord(accepted) == word }):
 		ending = Finished
 	case ending == Failed:
-		p.Reject(failure.New(failure.UpstreamError, "the upstream gave up on its answer: "+word))
+		p.RejectEnding(failure.UpstreamError, word, "the upstream gave up on its answer: "+word)
 	}
 	if ending != NoReason && !p.Ending.IsCut() {
 		p.Ending = ending
@@ -224,6 +224,21 @@ func (p *Progress) Stop(reason rawjson.Value) (Ending, string) {
 func (p *Progress) Reject(f *failure.Failure) {
 	if p.StoppedAt == "" {
 		p.Failure = cmp.Or(p.Failure, f)
+	}
+}
+
+// RejectEnding is Reject for a finish or stop reason.
+func (p *Progress) RejectEnding(reason failure.Reason, word, note string) {
+	f := failure.New(reason, note)
+	f.Excused = slices.Contains(provoked, word)
+	p.Reject(f)
+}
+
+// Opens notes an event that opens a reply. After output, a gateway in front of the
+// provider has begun again, and the two halves are no answer.
+func (p *Progress) Opens() {
+	if p.Outputs > 0 {
+		p.Reject(failure.New(failure.InvalidResponse, "the upstream began its answer again"))
 	}
 }
 

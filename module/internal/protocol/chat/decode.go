@@ -22,6 +22,9 @@ type decoder struct {
 	calls  map[callKey]*call
 	signed []byte // the text that the next signed reasoning detail covers
 
+	id     string // of the first chunk that has one
+	steady bool   // a later one had that id and no role, so a change of both is a new reply
+
 	answered bool // there was more than reasoning
 	pieces   int  // of output, in the event being read
 }
@@ -74,35 +77,60 @@ func (d *decoder) read(root *rawjson.Members, isError bool, field string) {
 		d.Start(root.Get("model"))
 	}
 	for choice := range d.Items(choices) {
-		d.readChoice(choice.Members(), field)
+		d.readChoice(root.Get("id"), choice.Members(), field)
 	}
 	usageKeys.Read(d.Progress, root.Get("usage"))
 }
 
-func (d *decoder) readChoice(choice rawjson.Members, field string) {
+func (d *decoder) readChoice(id rawjson.Value, choice rawjson.Members, field string) {
 	usageKeys.Read(d.Progress, choice.Get("usage")) // Moonshot
 	if e := choice.Get("error"); e.IsSet() {
 		d.ReportField(e)
 	}
 	ending, word := d.Stop(choice.Get("finish_reason"))
 	if ending == protocol.Unknown {
-		d.Reject(failure.New(failure.UnknownFinish, fmt.Sprintf(
-			"the finish_reason %q is not known; if it means finished, name it in the provider's accept_finish", word)))
+		d.RejectEnding(failure.UnknownFinish, word, fmt.Sprintf(
+			"the finish_reason %q is not known; if it means finished, name it in the provider's accept_finish", word))
+	}
+	native := choice.Get("native_finish_reason") // OpenRouter may call a failure "stop"
+	if meant, _ := protocol.EndingOf(native); meant == protocol.Failed {
+		d.Stop(native)
+	}
+	index, message, before := uint8(choice.Get("index").Count()%maxChoices), choice.Get(field).Members(), d.Outputs
+	if d.Closed {
+		d.Opens()
+	} else if d.seen[index] && !d.finished[index] || d.id == "" {
+		d.readID(id.Text(), message.Text("role") != "")
 	}
 	if d.Failure != nil {
 		return
 	}
 
-	index := uint8(choice.Get("index").Count() % maxChoices)
 	if !d.Keeps() || d.begun == 0 || index == d.choice { // a translated answer is one choice
 		d.choice = index
-		d.readMessage(choice.Get(field).Members(), field == "message")
+		d.readMessage(message, field == "message")
 	}
 	if !d.seen[index] {
 		d.seen[index], d.begun = true, d.begun+1
 	}
-	if ending != protocol.NoReason && !d.finished[index] {
+	switch {
+	case ending != protocol.NoReason && !d.finished[index]:
 		d.finished[index], d.done = true, d.done+1
+	case ending == protocol.NoReason && d.finished[index] && d.Outputs > before: // it was not finished after all
+		d.finished[index], d.done = false, d.done-1
+	}
+}
+
+// readID looks for the start of another reply. Some servers give each chunk an
+// id of its own, or the role, and theirs cannot be told.
+func (d *decoder) readID(id rawjson.Text, hasRole bool) {
+	switch same := string(id) == d.id; {
+	case d.id == "":
+		d.id = d.Copy(string(id))
+	case same && !hasRole:
+		d.steady = true
+	case !same && id != "" && hasRole && d.steady:
+		d.Opens()
 	}
 }
 

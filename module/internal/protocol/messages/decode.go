@@ -29,6 +29,7 @@ func (d *decoder) Event(kind string, event rawjson.Members) {
 		d.Report(event.Value)
 	case "ping", "keepalive":
 	case "message_start":
+		d.Opens()
 		d.readMessage(event.Get("message").Members())
 	case "content_block_start":
 		block := event.Get("content_block").Members()

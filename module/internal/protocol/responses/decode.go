@@ -37,7 +37,10 @@ func (d *decoder) Event(kind string, event rawjson.Members) {
 			status = own
 		}
 		d.readEnd(status, response)
-	case "response.created", "response.in_progress", "response.queued":
+	case "response.created":
+		d.Opens()
+		fallthrough
+	case "response.in_progress", "response.queued":
 		d.readHead(event.Get("response").Members())
 	case "response.heartbeat", "keepalive", "ping":
 	case "response.output_item.added":
