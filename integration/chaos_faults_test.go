@@ -1,10 +1,12 @@
 package integration
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,8 +17,14 @@ import (
 // A call is one request that a provider got, and what it set out to do.
 type call struct {
 	target string
-	text   string // the whole of its answer
+	text   string // the whole of its answer, with any start that it was given
 	fault  string
+
+	// breach is what the request should not have held, if anything.
+	breach string
+
+	// reminded is whether it got back reasoning of its own.
+	reminded bool
 
 	// outcomes are the reasons that a receipt may truthfully give, "ok" among
 	// them if the answer was whole.
@@ -40,6 +48,9 @@ func saying(healthy script.Reply, steps ...script.Step) script.Reply {
 	return healthy
 }
 
+// quotation stands in a fault's reply for the key and the prompt that it was sent.
+const quotation = "QUOTATION"
+
 // A cut at a random byte may come after the answer's end, and so be harmless.
 var faults = []fault{
 	{"reset", "adapter_eof ok", false, func(_ script.Protocol, r script.Reply, start, _ string) script.Reply {
@@ -52,11 +63,11 @@ var faults = []fault{
 		return saying(r, script.Say(start), script.Hang)
 	}},
 	{"cut gzip", "adapter_eof invalid_response missing_terminal_event ok", false, func(_ script.Protocol, r script.Reply, start, _ string) script.Reply {
-		packed := gzipped(r.Body())
+		packed := compress("gzip", r.Body())
 		return saying(r, script.Say(packed[:len(packed)*len(start)/len(r.Body())])).With("Content-Encoding", "gzip")
 	}},
 	{"error event", "upstream_error", true, func(p script.Protocol, r script.Reply, _, events string) script.Reply {
-		return saying(r, script.Say(events), script.Say(p.Failure("server_error", "busy"), script.Done))
+		return saying(r, script.Say(events), script.Say(p.Failure("server_error", "busy with "+quotation), script.Done))
 	}},
 	{"garbage", "invalid_response ok", true, func(_ script.Protocol, r script.Reply, _, events string) script.Reply {
 		return saying(r, script.Say(events, "data: <garbage\n\n", r.Body()[len(events):]))
@@ -66,7 +77,7 @@ var faults = []fault{
 		return r.After(60 * time.Millisecond)
 	}},
 	{"gzip", "ok", false, func(_ script.Protocol, r script.Reply, _, _ string) script.Reply {
-		return saying(r, script.Say(gzipped(r.Body()))).With("Content-Encoding", "gzip")
+		return saying(r, script.Say(compress("gzip", r.Body()))).With("Content-Encoding", "gzip")
 	}},
 	{"CRLF in pieces", "ok", true, func(_ script.Protocol, r script.Reply, start, _ string) script.Reply {
 		body := strings.ReplaceAll(r.Body(), "\n", "\r\n")
@@ -79,43 +90,159 @@ var faults = []fault{
 	{"500", "upstream_error", false, instead(script.Down)},
 	{"told to wait", "rate_limited", false, instead(script.Error(429, "", "").With("Retry-After-Ms", "5"))},
 	{"no credit", "quota_exhausted", false, instead(script.Error(429, "insufficient_quota", ""))},
-	{"bad key", "auth_failed", false, instead(script.Error(401, "", ""))},
+	{"bad key", "auth_failed", false, instead(script.Error(401, "", quotation))},
 	{"no model", "model_unavailable", false, instead(script.Error(404, "", ""))},
 	{"overflow", "context_overflow", false, instead(script.Error(400, "context_length_exceeded", ""))},
-	{"rejection", "request_rejected", false, instead(script.Error(400, "", "no"))},
+	{"rejection", "request_rejected", false, instead(script.Error(400, "", "no: "+quotation))},
+	{"unsupported hint", "request_rejected", false, instead(script.Error(400, "unsupported_parameter", "Unsupported parameter: 'temperature' is not supported with this model."))},
 	{"policy", "content_policy", false, instead(script.Error(400, "content_filter", ""))},
 }
 
-var requestID = regexp.MustCompile(`request#(\d+)#`)
-
-// misbehave answers a hit, badly four times in ten, and notes what it did. Every
-// word names its request, target and call, so a spliced answer cannot pass.
+// misbehave answers a hit for one of the exchanges, which are by id.
 func misbehave(h *script.Hit, exchanges []exchange) script.Reply {
-	found := requestID.FindStringSubmatch(h.Body)
-	if found == nil { // its sender has gone, and the body is cut
-		return script.Dead
+	if id := idIn(h.Body); id >= 0 {
+		return exchanges[id].answer(h)
 	}
-	id, _ := strconv.Atoi(found[1])
-	x := &exchanges[id]
+	return script.Dead // its sender has gone, and the body is cut
+}
+
+// answer replies to a hit, badly three times in ten, and notes what it did. Every
+// word names its request, target and call, so a spliced answer cannot pass.
+func (x *exchange) answer(h *script.Hit) script.Reply {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	id, steady := idIn(h.Body), h.Provider == "s" || h.Provider == "t"
+	c := call{target: h.Provider + "/" + modelIn(h), outcomes: "ok"}
+	c.inspect(h, id)
+	defer func() { x.calls = append(x.calls, c) }()
 
-	c := call{target: h.Provider + "/" + h.Get("model").Str, outcomes: "ok"}
-	word := fmt.Sprintf("%s%s#%d", found[0], c.target, len(x.calls))
+	if _, rest, provoked := strings.Cut(h.Body, provokes); provoked {
+		index, _, _ := strings.Cut(rest, " ")
+		i, _ := strconv.Atoi(index)
+		c.fault, c.outcomes = "provoked", "request_rejected context_overflow content_policy quota_exhausted"
+		return provocations[i].reply(provocations[i].words)
+	}
+
+	word := fmt.Sprintf("%s%s#%d", mark(id), c.target, len(x.calls))
 	hash := fnv.New64()
 	_, _ = hash.Write([]byte(word))
 	random := rand.New(rand.NewPCG(*chaosSeed, hash.Sum64()))
-	c.text = strings.Repeat(word+" ", 1+random.IntN(8)) + "end"
+	c.text = strings.Repeat(word+" ", 1+random.IntN(4)) + "end"
+	reply := x.compose(h, &c, random)
 
-	reply := h.Answer(c.text)
-	if f := faults[random.IntN(len(faults))]; random.IntN(10) < 4 && (!f.streamed || h.Get("stream").Bool()) {
-		start := reply.Body()[:random.IntN(len(reply.Body()))]
-		events := ""
-		if i := strings.LastIndex(start, "\n\n"); i >= 0 {
-			events = start[:i+2]
-		}
-		c.fault, c.outcomes, reply = f.name, f.outcomes, f.reply(h.Protocol(), reply, start, events)
+	f, body := oneOf(random, faults...), reply.Body()
+	// Audio that ends early, and cleanly, is only shorter audio.
+	if steady || c.fault != "" || random.IntN(10) >= 3 || f.streamed && !h.Get("stream").Bool() || x.isSpeech() && f.name == "early end" {
+		return reply
 	}
-	x.calls = append(x.calls, c)
+	start, events := body[:random.IntN(len(body))], ""
+	if i := strings.LastIndex(start, "\n\n"); i >= 0 {
+		events = start[:i+2]
+	}
+	c.fault, c.outcomes, reply = f.name, f.outcomes, f.reply(h.Protocol(), reply, start, events)
+	if body := reply.Body(); strings.Contains(body, quotation) {
+		return saying(reply, script.Say(strings.Replace(body, quotation, keyIn(h)+" "+mark(id), 1)))
+	}
 	return reply
+}
+
+// compose returns a reply that is sound as HTTP and in its protocol. It may
+// still break the request's schema, or forget the start that it was given.
+func (x *exchange) compose(h *script.Hit, c *call, random *rand.Rand) script.Reply {
+	if x.endpoint != nil {
+		if c.text = fmt.Sprintf(x.endpoint.reply, c.text); x.isSpeech() {
+			return audio(script.Say(c.text))
+		}
+		return script.JSON(200, c.text)
+	}
+
+	said := script.Said{ID: fmt.Sprintf("%s-%d-%d", h.Provider, idIn(c.text), len(x.calls)), Text: c.text}
+	switch careless := random.IntN(6) == 0; {
+	case x.Model == "checked":
+		key := "said"
+		if careless {
+			key, c.fault, c.outcomes = "sung", "off the schema", "invalid_answer"
+		}
+		c.text = fmt.Sprintf(`{%q:%q}`, key, c.text)
+		if said.Text = c.text; h.Get("tools").Exists() {
+			said.Text, said.Arguments = "", c.text
+		}
+
+	case x.Model == "continued" && h.Get("messages.@reverse.0.role").Str == "assistant":
+		start := h.Get("messages.@reverse.0.content").Str
+		if !x.began(start) {
+			c.breach = "a start that nobody wrote"
+		}
+		if c.text = start + c.text; h.Provider == "mistral" && careless {
+			c.text, c.fault, c.outcomes = "", "forgot its start", "invalid_response"
+		} else if h.Provider == "mistral" {
+			said.Text = c.text
+		}
+
+	case random.IntN(2) == 0:
+		said.Thought = "Let me think."
+	}
+
+	p := h.Protocol()
+	if !h.Get("stream").Bool() {
+		return p.Answer(false, said.Text)
+	}
+	events := p.Events(said)
+	if h.Get("stream_options.include_usage").Bool() {
+		usage := script.Data(`{"id":"chatcmpl-` + said.ID + `","choices":[],"usage":{"prompt_tokens":11,"completion_tokens":7}}`)
+		events = slices.Insert(events, len(events)-1, usage)
+	}
+	half := random.IntN(len(events))
+	return script.Stream(script.Say(events[:half]...), script.Say(events[half:]...))
+}
+
+// began reports whether text is the start of some call's answer.
+func (x *exchange) began(text string) bool {
+	return slices.ContainsFunc(x.calls, func(c call) bool { return strings.HasPrefix(c.text, text) })
+}
+
+var (
+	formModel = regexp.MustCompile(`name="model"\r\n\r\n(.*)\r\n`)
+	signature = regexp.MustCompile(`signed-([a-z]+)-`)
+)
+
+func modelIn(h *script.Hit) string {
+	if strings.HasPrefix(h.Body, "--") {
+		return formModel.FindStringSubmatch(h.Body)[1]
+	}
+	return h.Get("model").Str
+}
+
+func keyIn(h *script.Hit) string {
+	if h.Provider == "app" { // it has none of its own
+		return ""
+	}
+	return cmp.Or(h.Header.Get("X-Api-Key"), strings.TrimPrefix(h.Header.Get("Authorization"), "Bearer "))
+}
+
+// inspect notes what a provider was sent that is not its to see.
+func (c *call) inspect(h *script.Hit, id int) {
+	signed := signature.FindStringSubmatch(h.Body)
+	switch {
+	case h.Provider != "app" && !strings.HasPrefix(keyIn(h), "key-of-"+h.Provider):
+		c.breach = "another's key"
+	case hasForeignText(h.Body, id):
+		c.breach = "another request's text"
+	case sealed.MatchString(h.Body):
+		c.breach = "a seal"
+	case signed != nil && signed[1] != h.Provider:
+		c.breach = "another provider's reasoning"
+	}
+	c.reminded = signed != nil
+}
+
+// hasForeignText reports whether text has the whole mark of another request.
+func hasForeignText(text string, id int) bool {
+	for i := strings.Index(text, markStart); i >= 0; i = strings.Index(text, markStart) {
+		if found := idIn(text[i:]); found >= 0 && found != id {
+			return true
+		}
+		text = text[i+1:]
+	}
+	return false
 }

@@ -1,97 +1,311 @@
 package integration
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 )
 
-// judge checks every exchange against the promise, its receipt and what the
-// providers did. It returns how many ended in each way.
-func judge(w *world, exchanges []exchange) map[string]int {
-	// The access log ties each request to its trace, even if its client left.
-	receipts, traces := make(map[string]gjson.Result), make(map[int64]string)
-	for line := range strings.Lines(w.Logged()) {
-		switch entry := gjson.Parse(line); entry.Get("msg").Str {
-		case "receipt":
-			trace := entry.Get("trace").Str
-			if receipts[trace].Exists() {
-				w.Errorf("%s has two receipts", trace)
-			}
-			receipts[trace] = entry
-		case "handled request":
-			if trace := entry.Get("trace").Str; trace != "" && !strings.HasPrefix(trace, "{") {
-				traces[entry.Get("request.headers.X-Chaos.0").Int()] = trace
-			}
-		case "request ended by a panic":
-			w.Error(line)
+// A judge checks each round against the promise, the log and the ledger.
+type judge struct {
+	*world
+	log     *bufio.Reader
+	partial string // a line that is still being written
+
+	unclaimed map[string]string // receipts by trace, until the access log names their requests
+	charged   books             // the sum of all receipts
+
+	// seen counts how requests ended, and what they met on the way.
+	seen map[string]int
+}
+
+func newJudge(w *world) *judge {
+	log, err := os.Open(w.Config.Log)
+	w.Must(err)
+	w.Cleanup(func() { _ = log.Close() })
+	return &judge{world: w, log: bufio.NewReaderSize(log, 1<<20), unclaimed: map[string]string{}, charged: books{}, seen: map[string]int{}}
+}
+
+func (j *judge) round(r *round) {
+	// The log and the ledger lag a little behind the responses.
+	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+		if err := j.reconcile(r); err == nil {
+			break
+		} else if time.Now().After(deadline) {
+			j.wrong("%v", err)
+			break
 		}
 	}
-	w.Equal("receipts, against requests that reached a combo", len(receipts), len(traces))
-
-	endings := make(map[string]int)
-	for id := range exchanges {
-		x := &exchanges[id]
+	for i := range r.exchanges {
+		x := &r.exchanges[i]
 		x.mu.Lock()
-		receipt := receipts[traces[int64(id)]]
-		ending, err := x.judge(receipt)
-		if endings[ending]++; err != nil {
-			w.Errorf("request %d: %v\nclient: %d %s %+v %v\nproviders: %+v\nreceipt: %s", id, err, x.status, x.winner, x.read, x.err, x.calls, receipt)
-			if endings["wrong"]++; endings["wrong"] > 5 {
-				w.FailNow()
-			}
+		ending, err := x.judge(r.first+i, j.seen)
+		if j.seen[ending]++; err != nil {
+			j.wrong("request %d: %v\nasked: %s %.600q\nclient: %d %v %v\n%s\nproviders: %+v\nreceipt: %s",
+				r.first+i, err, x.Path, cmp.Or(x.Body, x.plainBody()), x.status, x.header, x.err, x.body, x.calls, x.receipt)
 		}
 		x.mu.Unlock()
 	}
-	for _, ending := range []string{"whole", "error", "loud cut", "client left"} {
-		if endings[ending] == 0 {
-			w.Errorf("no request ended as %q, so that was not tested", ending)
-		}
-	}
-	return endings
 }
 
-func (x *exchange) judge(receipt gjson.Result) (ending string, err error) {
-	attempts := receipt.Get(`attempts.#(provider!="combo-ref")#`).Array()
-	if !explains(attempts, x.calls) {
-		return "", errors.New("the receipt is not what the providers saw")
+// reconcile wants a log entry for each request, a request for each receipt, and
+// a ledger that equals the receipts.
+func (j *judge) reconcile(r *round) (err error) {
+	j.readLog(r)
+	for i := range r.exchanges {
+		if x := &r.exchanges[i]; !x.accountedFor() {
+			err = fmt.Errorf("request %d is not in the log: %s %d %v %.200s", r.first+i, x.Model, x.status, x.err, x.body)
+		}
 	}
-	status := int(receipt.Get("status").Int())
-	wrote := func(test func(text string) bool) bool {
-		return slices.ContainsFunc(x.calls, func(c call) bool { return c.target == x.winner && test(c.text) })
+	for _, receipt := range j.unclaimed {
+		err = fmt.Errorf("a receipt is no request's: %s", receipt)
+	}
+	kept := make(books)
+	for key, sum := range ledgerOf(j.world) {
+		kept.add(key[0], key[1], providerOf(key[2]), sum)
+	}
+	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(kept)), maps.Keys(j.charged)) {
+		if kept[key] != j.charged[key] {
+			return errors.Join(err, fmt.Errorf("%q: the ledger has %v, and the receipts %v", key, kept[key], j.charged[key]))
+		}
+	}
+	return err
+}
+
+func (j *judge) wrong(format string, args ...any) {
+	j.Errorf(format, args...)
+	if j.seen["wrong"]++; j.seen["wrong"] > 20+*chaosRequests/chaosRound {
+		j.FailNow()
+	}
+}
+
+// providerOf drops the model, which the ledger may count under its pattern.
+func providerOf(target string) string {
+	provider, _, _ := strings.Cut(target, "/")
+	return provider
+}
+
+func (x *exchange) accountedFor() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.logged || x.status == 0 && len(x.calls) == 0
+}
+
+// readLog takes in what has been logged since it last did.
+func (j *judge) readLog(r *round) {
+	for {
+		line, err := j.log.ReadString('\n')
+		if j.partial += line; err != nil {
+			return
+		}
+		line, j.partial = j.partial, ""
+		if strings.Contains(line, markStart) || hasKey(line) {
+			j.wrong("a prompt, an answer or a key is in the log: %s", line)
+		}
+		switch entry := gjson.Parse(line); entry.Get("msg").Str {
+		case "receipt":
+			trace := entry.Get("trace").Str
+			if j.unclaimed[trace] != "" {
+				j.wrong("%s has two receipts", trace)
+			}
+			j.unclaimed[trace] = line
+			j.charge(entry)
+		case "handled request": // it ties a request to its trace, even if its client left
+			// Cut audio aborts the chain before log_append, but after the headers.
+			trace := cmp.Or(entry.Get("trace").Str, entry.Get("resp_headers.X-Omniroute-Combo-Trace.0").Str)
+			if trace != "" && !strings.HasPrefix(trace, "{") && j.unclaimed[trace] == "" {
+				j.wrong("%s has no receipt", trace)
+			}
+			if x := r.find(int(entry.Get("request.headers.X-Chaos.0").Int())); x != nil {
+				x.logged, x.receipt = true, j.unclaimed[trace]
+			}
+			delete(j.unclaimed, trace)
+		case "request ended by a panic":
+			j.wrong("%s", line)
+		}
+	}
+}
+
+func hasKey(text string) bool {
+	return strings.Contains(text, "key-of-") || strings.Contains(text, "secret-of-")
+}
+
+func (j *judge) charge(receipt gjson.Result) {
+	client, combo, tried := strings.Clone(receipt.Get("client").Str), strings.Clone(receipt.Get("combo").Str), int64(0)
+	for _, a := range receipt.Get("attempts").Array() {
+		if usage := a.Get("usage"); usage.Exists() {
+			j.charged.add(client, combo, strings.Clone(a.Get("provider").Str), used(usage, a.Get("cost")))
+			tried = 1
+		}
+	}
+	j.charged.add(client, combo, "", totals{tried})
+	j.seen["receipts"]++
+}
+
+// end checks the clients' limits, and that the run met all that it is to test.
+func (j *judge) end(reloads int) {
+	const budget, oneRequest = 100_000, 30_000 // in billionths of a dollar
+	spent := j.charged.of("spender")[3]
+	j.Equal(fmt.Sprint("a budget holds, at ", spent), spent >= budget && spent < budget+oneRequest, true)
+	j.Equal("a rate limit holds", j.charged.of("hasty")[0] <= 5, true)
+	j.Equal("only reloads lose connections", j.seen["never arrived"] <= reloads*2*chaosClients, true)
+	for _, kind := range []string{
+		"whole", "error", "error in an opened stream", "loud cut", "client left", "refused", "steady",
+		"handed over", "continued", "failed a check", "reasoning sent back", "second key",
+	} {
+		if j.seen[kind] == 0 {
+			j.Errorf("there was no %q, so that was not tested", kind)
+		}
+	}
+}
+
+// judge returns how a request ended, and counts what it met on the way.
+func (x *exchange) judge(id int, seen map[string]int) (ending string, err error) {
+	receipt := gjson.Parse(x.receipt)
+	attempts := receipt.Get(`attempts.#(provider!="combo-ref")#`).Array()
+	for kind, sign := range map[string]string{
+		"handed over": `"took_over"`, "failed a check": `"invalid_answer"`, "repaired": `"repair"`, "second key": `"key":2`,
+	} {
+		if strings.Contains(x.receipt, sign) {
+			seen[kind]++
+		}
+	}
+	for _, c := range x.calls {
+		if seen["calls"]++; c.breach != "" {
+			return "", fmt.Errorf("%s was sent %s", c.target, c.breach)
+		}
+		if c.reminded {
+			seen["reasoning sent back"]++
+		}
+		if c.fault != "" {
+			seen["faults"]++
+		}
 	}
 
 	switch {
+	case hasKey(x.body) || hasForeignText(x.body, id):
+		return "", errors.New("the response has a key, or another request's text")
+	case !explains(attempts, x.calls):
+		return "", errors.New("the receipt is not what the providers saw")
+	case receipt.Exists() && receipt.Get("client").Str != x.client:
+		return "", errors.New("the receipt is another client's")
+	case x.abuse != nil && !x.abuse.dispatched && len(attempts) > 0:
+		return "", fmt.Errorf("%s reached a provider", x.abuse.name)
 	case x.err != nil && x.leaves:
 		return "client left", nil
-	case x.status == 0 && !receipt.Exists(): // a reload closed the idle connection that it was sent on
+	case x.abuse != nil && x.status != 200 && slices.Contains(x.abuse.statuses, x.status):
+		return "refused", nil
+	case x.status == 0 && !x.logged: // a reload closed the idle connection that it was sent on
 		return "never arrived", nil
-	case x.err != nil || x.trace != receipt.Get("trace").Str:
+	case x.abuse != nil && !slices.Contains(x.abuse.statuses, x.status):
+		return "", fmt.Errorf("%s should get one of %v", x.abuse.name, x.abuse.statuses)
+	case x.isSpeech() && x.err != nil:
+		if receipt.Get("status").Int() != 502 || !x.began(x.body) {
+			err = errors.New("broken audio is not the start of one target's")
+		}
+		return "loud cut", err
+	case x.err != nil || !receipt.Exists() || x.header.Get("X-Omniroute-Combo-Trace") != receipt.Get("trace").Str:
 		return "", errors.New("the response broke, or is not the receipt's")
-
-	case x.status != 200:
-		const fields = "#.[model,status,reason]"
-		d := gjson.Parse(x.diagnostics)
-		if status != x.status || d.Get("terminalReason").Str == "" || d.Get("terminalReason").Str != receipt.Get("terminal_reason").Str ||
-			d.Get("attemptOrder."+fields).Raw != receipt.Get("attempts."+fields).Raw {
-			err = fmt.Errorf("the diagnostics are not the receipt's: %s", x.diagnostics)
-		}
-		return "error", err
-
-	case len(x.read.Errors) == 0:
-		if !x.read.Ended || !wrote(func(text string) bool { return text == x.read.Text }) || status != 200 && !x.leaves {
-			err = errors.New("it looks whole, and is not one target's whole answer")
-		}
-		return "whole", err
 	}
-	if len(x.read.Errors) > 1 || status != 502 || !wrote(func(text string) bool { return strings.HasPrefix(text, x.read.Text) }) {
-		err = errors.New("it is not the start of one target's answer and then one error")
+
+	ending, err = x.judgeResponse(receipt, attempts, seen)
+	if x.Model != "steady" || err != nil {
+		return ending, err
+	}
+	if ending != "whole" || len(attempts) != 1 || x.calls[0].target != "s/m" {
+		err = errors.New("a healthy first target did not serve an honest request")
+	}
+	return "steady", err
+}
+
+// judgeResponse checks a response that arrived unbroken.
+func (x *exchange) judgeResponse(receipt gjson.Result, attempts []gjson.Result, seen map[string]int) (ending string, err error) {
+	status := int(receipt.Get("status").Int())
+	if x.status != 200 {
+		if status != x.status {
+			return "", errors.New("the status is not the receipt's")
+		}
+		return "error", sameStory(gjson.Get(x.body, "diagnostics"), receipt)
+	}
+	if x.endpoint != nil {
+		if x.endpoint.path == "/embeddings" && x.header.Get("X-Omniroute-Model") != "m" {
+			return "", errors.New("the vectors are another model's")
+		}
+		return "whole", x.isOneAnswer(x.body, status, attempts)
+	}
+
+	read, opened := x.Protocol.Read(x.Stream, x.body), x.header.Get("X-Omniroute-Provider") == ""
+	text := read.Text + strings.Join(read.Calls, "")
+	if opened {
+		seen["opened"]++
+	}
+	if len(read.Errors) == 0 {
+		if x.Model == "continued" && !strings.HasPrefix(text, lastWord(text)) {
+			seen["continued"]++
+		}
+		switch {
+		case !read.Ended:
+			err = errors.New("it has no end and no error")
+		case x.Model == "checked" && !gjson.Get(text, "said").Exists():
+			err = errors.New("it does not fit its schema")
+		case !opened && strings.Contains(x.receipt, `"took_over"`):
+			err = x.Protocol.WellFormed(x.body)
+		}
+		return "whole", cmp.Or(err, x.isOneAnswer(text, status, attempts))
+	}
+
+	switch _, diagnostics, told := strings.Cut(x.body, `"diagnostics":`); {
+	case len(read.Errors) > 1:
+		err = errors.New("it has several errors")
+	case told && opened && text+read.Thought == "":
+		return "error in an opened stream", sameStory(gjson.Parse(diagnostics), receipt)
+	case x.Model == "held" || x.Model == "checked":
+		err = errors.New("a held answer was cut")
+	case status != 502 && !x.leaves || !x.began(text):
+		err = errors.New("it is not the start of one answer and then an error")
 	}
 	return "loud cut", err
+}
+
+// lastWord returns the word before an answer's "end", which names its finisher.
+func lastWord(text string) string {
+	text = strings.TrimSuffix(text, " end")
+	return text[strings.LastIndex(text, " ")+1:]
+}
+
+// isOneAnswer checks that text is all that one good attempt wrote, after
+// any start that it was given to continue.
+func (x *exchange) isOneAnswer(text string, status int, attempts []gjson.Result) error {
+	i := slices.IndexFunc(x.calls, func(c call) bool { return c.text == text })
+	if i < 0 || text == "" {
+		return errors.New("it looks whole, and is not one target's whole answer")
+	}
+	named := x.header.Get("X-Omniroute-Provider") + "/" + x.header.Get("X-Omniroute-Model")
+	won := func(a gjson.Result) bool { return a.Get("model").Str == x.calls[i].target && !a.Get("reason").Exists() }
+	if named != "/" && named != x.calls[i].target && !strings.Contains(x.receipt, `"took_over"`) {
+		return errors.New("the headers name another target")
+	}
+	if !x.leaves && (status != 200 || !slices.ContainsFunc(attempts, won)) {
+		return errors.New("the receipt does not say who answered")
+	}
+	return nil
+}
+
+func sameStory(diagnostics, receipt gjson.Result) error {
+	const fields = "#.[model,status,reason]"
+	if reason := diagnostics.Get("terminalReason").Str; reason == "" || reason != receipt.Get("terminal_reason").Str ||
+		diagnostics.Get("attemptOrder."+fields).Raw != receipt.Get("attempts."+fields).Raw {
+		return errors.New("the diagnostics are not the receipt's")
+	}
+	return nil
 }
 
 // explains reports whether every call is one attempt that gives it a true
