@@ -130,9 +130,12 @@ func (x *exchange) answer(h *script.Hit) script.Reply {
 	c.text = strings.Repeat(word+" ", 1+random.IntN(4)) + "end"
 	reply := x.compose(h, &c, random)
 
-	f, body := oneOf(random, faults...), reply.Body()
+	f, body, spared := oneOf(random, faults...), reply.Body(), steady || random.IntN(10) >= 3
+	if x.Model == "continued" && x.Stream && random.IntN(3) == 0 { // few faults come between the first text and the last
+		f, spared = faults[0], false
+	}
 	// Audio that ends early, and cleanly, is only shorter audio.
-	if steady || c.fault != "" || random.IntN(10) >= 3 || f.streamed && !h.Get("stream").Bool() || x.isSpeech() && f.name == "early end" {
+	if spared || c.fault != "" || f.streamed && !h.Get("stream").Bool() || x.isSpeech() && f.name == "early end" {
 		return reply
 	}
 	start, events := body[:random.IntN(len(body))], ""
