@@ -35,7 +35,8 @@ type Engine struct {
 	// Sessions and Responses remember the model and key that served each.
 	Sessions, Responses health.Pins
 
-	// Cuts remembers, on this node alone, the one that cut a session's last stream.
+	// Cuts remembers, on this node alone, the one that cut a session's last stream,
+	// and the reasoning items that a handover left behind.
 	Cuts health.Pins
 
 	// Holders has every provider's keys, by their ids and those of their declared
@@ -113,7 +114,7 @@ func (e *Engine) Run(client context.Context, job Job) (*Answer, diagnostics.Caus
 			job.Stream.Wait()
 		}
 		x.recallCut()
-		root := call{exec: x, request: job.Request, lead: job.Continued.servedBy, handover: job.Combo.Handover}
+		root := call{exec: x, request: x.withoutAbandoned(job.Request), lead: job.Continued.servedBy, handover: job.Combo.Handover}
 		root.limit = timeLimit{}.narrowed(job.Receipt.Start, job.Combo.Timeout)
 		answer = x.within(ctx, root.limit, func(ctx context.Context) *Answer { return job.Combo.run(ctx, root) })
 	})

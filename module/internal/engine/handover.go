@@ -9,6 +9,7 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/handover"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/translate"
 )
 
@@ -47,6 +48,7 @@ func (x *execution) takeOver(cut *Answer, f *failure.Failure) (next *Answer) {
 		if next != nil {
 			next.loops = append(next.loops, cut.loops[i+1:]...)
 			next.attempt.entry.TookOver = true
+			x.noteAbandoned(stream.Thoughts())
 			return next
 		}
 	}
@@ -92,6 +94,31 @@ func (x *execution) noteCut(a *attempt, f *failure.Failure) {
 	if x.session != (health.ID{}) && f.BlamesTarget() {
 		x.engine.Cuts.Put(x.session, health.Pin{Target: a.target().ID}, cutTime)
 	}
+}
+
+// maxAbandoned keeps one stream from filling the table.
+const maxAbandoned = 64
+
+// noteAbandoned remembers the reasoning items of a response that was cut, and that
+// no provider has stored. A reference to one has no room for a seal.
+func (x *execution) noteAbandoned(ids []string) {
+	if x.engine.Cuts.Table == nil || !x.job.Request.Stored() {
+		return
+	}
+	for _, id := range ids[:min(len(ids), maxAbandoned)] {
+		x.engine.Cuts.Put(x.itemID(id), health.Pin{}, responseTime)
+	}
+}
+
+func (x *execution) itemID(id string) health.ID { return x.job.Owner.Sub("item").Sub(id) }
+
+// withoutAbandoned returns the request less its references to such items.
+func (x *execution) withoutAbandoned(r *protocol.Request) *protocol.Request {
+	cuts := x.engine.Cuts
+	if cuts.Table == nil || cuts.Table.Len() == 0 {
+		return r
+	}
+	return r.WithoutReferences(func(id string) bool { return cuts.Local(x.itemID(id)).Set != 0 })
 }
 
 // avoids reports whether a target leads only to the model that is to go last.

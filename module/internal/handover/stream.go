@@ -113,6 +113,9 @@ func (s *Stream) Aliases(id string) []string {
 	return slices.DeleteFunc(slices.Clone(s.shown.IDs), func(shown string) bool { return shown == id })
 }
 
+// Thoughts returns the ids of the reasoning items that the client has been shown.
+func (s *Stream) Thoughts() []string { return s.shown.Thoughts }
+
 // TakeOver makes what is sent from now on the rest of the same answer. It first
 // repeats echo, which the client already has.
 func (s *Stream) TakeOver(echo string) {

@@ -101,6 +101,7 @@ type Layout struct {
 	// These are types of the conversation's items and parts.
 	Images    []string
 	ToolList  string // an item that offers tools
+	Reference string // an item that stands for a stored one
 	Reasoning string // an item that only the account which made it can read
 
 	// NoSystemRole is whether instructions can only lead the conversation.

@@ -45,6 +45,9 @@ type Shown struct {
 	IDs      []string
 	Sequence int64
 
+	// Thoughts are the ids of its reasoning items, where a request can refer to those.
+	Thoughts []string
+
 	// Mismatch is whether the attempt that took over did not continue the text.
 	Mismatch bool
 

@@ -174,7 +174,11 @@ func (h *history) conformAnswer(m *rawjson.Members, isAssistant bool) {
 	unknown := func(key string) bool {
 		return isAssistant && h.AnswerFields != nil && !slices.Contains(h.AnswerFields, key)
 	}
-	blank := isAssistant && h.Has(vendors.NeedsReasoning) && (forgets || !m.Get("reasoning_content").IsString())
+	var kept map[string]rawjson.Value
+	if seals > 0 && !h.Forget {
+		kept = finishersThoughts(m)
+	}
+	blank := isAssistant && h.Has(vendors.NeedsReasoning) && kept["reasoning_content"] == "" && (forgets || !m.Get("reasoning_content").IsString())
 	thoughts := (forgets || !h.Has(vendors.StrictOrder)) && m.Get("content").Any(isThought) // only Mistral has such parts
 	edit := seals > 0 || blank || thoughts || h.editCalls
 	if h.Forget || h.AnswerFields != nil {
@@ -187,19 +191,23 @@ func (h *history) conformAnswer(m *rawjson.Members, isAssistant bool) {
 		return
 	}
 
-	// What is unsigned ahead of a seal is reasoning that was cut.
+	// What is ahead of a seal is reasoning that was cut.
 	unwanted := func(detail rawjson.Value) bool {
 		if isSealed(detail) {
 			seals--
 			return true
 		}
-		return h.Forget || seals > 0 && !detail.Get("signature").IsSet() && !detail.Get("data").IsSet()
+		return h.Forget || seals > 0
 	}
 	h.list.Replace(func(dst []byte) []byte {
 		dst = m.Value.Rewrite(dst, func(dst []byte, key string, v rawjson.Value) []byte {
 			switch {
-			case unknown(key), blank && key == "reasoning_content", forgets && slices.Contains(reasoningFields[:], key):
+			case unknown(key), blank && key == "reasoning_content":
 				return dst
+			case forgets && slices.Contains(reasoningFields[:], key):
+				thought := kept[key]
+				delete(kept, key) // the key may be repeated
+				return append(dst, thought...)
 			case forgets && key == "reasoning_details":
 				return appendRest(dst, v, unwanted, "")
 			case thoughts && key == "content":

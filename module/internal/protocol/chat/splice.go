@@ -16,6 +16,9 @@ type splicer struct {
 	role     bool          // has been shown; the SDKs would join a second to it
 	thinking bool          // the latest output was reasoning
 
+	// thoughts is the reasoning since the last cut, escaped, by the field it came in.
+	thoughts [len(reasoningFields)][]byte
+
 	// The SDKs merge the reasoning details of one index.
 	details, detailBase int64
 }
@@ -48,6 +51,9 @@ func (s *splicer) noteField(key string, v rawjson.Value) {
 		s.role = true
 	case isReasoning(key, v):
 		s.thinking = true
+		if i := slices.Index(reasoningFields[:], key); i >= 0 && !s.Final {
+			s.thoughts[i] = append(s.thoughts[i], v.Text()...)
+		}
 		for detail := range v.Items() {
 			s.details = max(s.details, detail.Get("index").Count()+1)
 		}
@@ -101,10 +107,17 @@ func (s *splicer) Cut(w *rawjson.Writer) {
 	}
 	w.Put("data: {").Raw("id", s.head.Get("id")).Text("object", "chat.completion.chunk")
 	w.Raw("created", s.head.Get("created")).Raw("model", s.head.Get("model"))
-	w.Array("choices").Object("").Int("index", 0).Object("delta").Array("reasoning_details")
-	w.Typed("", "reasoning.encrypted").Text("data", protocol.Abandoned).Int("index", s.details).End()
+	w.Array("choices").Object("").Int("index", 0).Object("delta")
+	for i, field := range reasoningFields {
+		if len(s.thoughts[i]) > 0 { // Node's helper keeps only a field's last value, and so may lose the seal
+			w.Text(field, "")
+		}
+	}
+	w.Array("reasoning_details").Typed("", "reasoning.encrypted").Text("data", abandon(s.thoughts[:])).Int("index", s.details).End()
 	w.EndArray().End().Raw("finish_reason", "null").End().EndArray().Send()
 	s.detailBase++
+	s.thinking = false
+	clear(s.thoughts[:])
 }
 
 func (s *splicer) Splice(w *rawjson.Writer, _ string, chunk rawjson.Members) {

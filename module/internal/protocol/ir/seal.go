@@ -46,17 +46,26 @@ func (s *Seal) encode() rawjson.Text {
 	return rawjson.TextOf(base64.RawURLEncoding.AppendEncode([]byte(Marker), payload))
 }
 
-// IsSeal reports whether an opaque value is one of ours.
-func IsSeal(opaque rawjson.Value) bool { return strings.HasPrefix(string(opaque.Text()), Marker) }
+// IsSeal reports whether an opaque value is one of ours. Some clients add the seal
+// on a block that was cut to the signature that it already had.
+func IsSeal(opaque rawjson.Value) bool { return strings.Contains(string(opaque.Text()), Marker) }
 
-func unseal(opaque rawjson.Value) *Seal {
-	if !IsSeal(opaque) {
-		return nil
+// Payload returns the JSON that a seal holds, or "".
+func Payload(opaque rawjson.Value) rawjson.Value {
+	if !strings.HasPrefix(string(opaque.Text()), Marker) {
+		return ""
 	}
 	payload, err := base64.RawURLEncoding.DecodeString(opaque.Str()[len(Marker):])
 	if err != nil || !rawjson.Valid(payload) {
+		return ""
+	}
+	return rawjson.ValueOf(payload)
+}
+
+func unseal(opaque rawjson.Value) *Seal {
+	m := Payload(opaque).Members()
+	if m.Value == "" {
 		return nil
 	}
-	m := rawjson.ValueOf(payload).Members()
 	return &Seal{m.Text("source"), m.Text("text"), m.Text("field"), m.Text("signature"), m.Text("id"), m.Get("details"), m.Text("phase")}
 }

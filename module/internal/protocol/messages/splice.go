@@ -36,7 +36,7 @@ func (s *splicer) Note(kind string, event rawjson.Members) {
 		block := event.Get("content_block")
 		kind := block.Kind()
 		inOrder = !s.open && event.Get("index").Count() == s.blocks && (kind == "text" || isThinking(kind))
-		s.open, s.isText, s.needsSeal = true, kind == "text", kind == "thinking" && !block.Get("signature").IsSet()
+		s.open, s.isText, s.needsSeal = true, kind == "text", kind == "thinking"
 		s.blocks++
 		s.AddText(block.Get("text").Text())
 	case "content_block_delta":
@@ -44,9 +44,7 @@ func (s *splicer) Note(kind string, event rawjson.Members) {
 		case "text_delta":
 			inOrder = inOrder && s.isText
 			s.AddText(delta.Get("text").Text())
-		case "signature_delta":
-			s.needsSeal = s.needsSeal && !delta.Get("signature").IsSet()
-		case "thinking_delta":
+		case "thinking_delta", "signature_delta":
 		default:
 			inOrder = false
 		}
@@ -67,7 +65,7 @@ func (s *splicer) Cut(w *rawjson.Writer) {
 }
 
 func (s *splicer) closeBlock(w *rawjson.Writer) {
-	if s.needsSeal {
+	if s.needsSeal { // even if it is signed, as more may have been to come
 		w.Event("content_block_delta").Int("index", s.blocks-1).Typed("delta", "signature_delta").Text("signature", protocol.Abandoned).End().Send()
 	}
 	w.Event("content_block_stop").Int("index", s.blocks-1).Send()

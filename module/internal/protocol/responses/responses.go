@@ -26,6 +26,7 @@ var layout = protocol.Layout{
 	Images:       []string{"input_image", "computer_screenshot"},
 	Formats:      [][]string{{"text", "format"}},
 	ToolList:     "additional_tools",
+	Reference:    "item_reference",
 	Reasoning:    "reasoning",
 	Counter:      "sequence_number",
 	Words: openai.Words(`truncation max_tool_calls context_management client_metadata tool_search namespace

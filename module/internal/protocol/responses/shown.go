@@ -78,6 +78,9 @@ func (s *shownItems) noteAdded(item, index rawjson.Value) (known bool) {
 		(item.Kind() == "message" || item.Kind() == "reasoning") && !item.Get("content").Any(hasContent)
 	s.open = &openItem{id: keep(item.Get("id")), place: s.count(), kind: strings.Clone(item.Kind())}
 	s.ids[s.open.id], s.items = true, append(s.items, "")
+	if s.open.kind == "reasoning" && !s.Final {
+		s.Thoughts = append(s.Thoughts, s.open.id.Str())
+	}
 	return known
 }
 

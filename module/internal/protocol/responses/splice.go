@@ -90,8 +90,8 @@ func (s *splicer) Splice(w *rawjson.Writer, kind string, event rawjson.Members) 
 func (s *splicer) numbered(kind string, event *rawjson.Members) rawjson.Members {
 	v := event.Value
 	supply := func(key string, n int64) {
-		if event.Get(key) == "" && v.IsSet() {
-			v = v[:len(v)-1] + rawjson.Value(`,"`+key+`":`) + number(n) + "}"
+		if event.Get(key) == "" {
+			v = rawjson.ValueOf(v.With(nil, key, number(n)))
 		}
 	}
 	supply(layout.Counter, 0)
