@@ -3,7 +3,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 
@@ -23,7 +25,7 @@ func workloads() []workload {
 			}
 		}
 	}
-	return all
+	return append(all, translatedAgent(script.Messages, script.Chat, 400<<10), translatedAgent(script.Responses, script.Messages, 400<<10), embeddings(1<<20))
 }
 
 // compareCPU prints the gateway's cost of each workload against the proxy's.
@@ -51,8 +53,8 @@ func (b *bench) compareCPU() error {
 				ratios, latencies = append(ratios, g.cpu/p.cpu), append(latencies, g.latency/p.latency)
 			}
 		}
-		fmt.Printf("%-38s %7.0f µs %7.0f µs %5.2fx %5.2f to %4.2f %5.2fx %7.2fx\n", w.name, median(gateway), median(proxy),
-			median(ratios), quantile(ratios, .25), quantile(ratios, .75), w.limit, median(latencies))
+		fmt.Printf("%-38s %7.0f µs %7.0f µs %5.2fx %5.2f to %4.2f %6s %7.2fx\n", w.name, median(gateway), median(proxy),
+			median(ratios), quantile(ratios, .25), quantile(ratios, .75), times(cmp.Or(w.limit, math.NaN())), median(latencies))
 
 		if *profile != "" {
 			samples, err := b.profile(b.gateway, w, func() error { return nil })

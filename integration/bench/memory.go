@@ -29,7 +29,7 @@ func (b *bench) compareMemory() error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%-38s %7.1f KB %7.1f KB %5.2fx %5.2fx\n", name, gateway/1024, proxy/1024, gateway/proxy, 1.0)
+		fmt.Printf("%-38s %7.1f KB %7.1f KB %5.2fx %5.2fx\n", name, gateway/1024, proxy/1024, gateway/proxy, 0.85)
 	}
 	return nil
 }

@@ -31,6 +31,9 @@ func inAll(item string) map[script.Protocol]string { return byProtocol(item, ite
 
 const lastMessage = `{"role":"user","content":"q"}`
 
+// historyKey names the conversation, after anything else that the protocol requires.
+var historyKey = byProtocol(`"messages"`, `"input"`, `"max_tokens":1024,"messages"`)
+
 var shapes = []shape{
 	{"tiny items", `$:[%s]`, inAll("0"), true},
 	{"tiny parts", `$:[{"role":"user","content":[%s]}]`,
@@ -51,8 +54,7 @@ func (s shape) request(from, to script.Protocol, size int) string {
 	for i := 0; list.Len() < size; i++ {
 		list.WriteString("," + strings.ReplaceAll(s.item[from], "#", strconv.Itoa(i)))
 	}
-	key := byProtocol(`"messages"`, `"input"`, `"max_tokens":1024,"messages"`)[from]
-	return `{"model":"` + model + `","stream":true,` + strings.NewReplacer("$", key, "%s", list.String()[1:]).Replace(s.fields) + "}"
+	return `{"model":"` + model + `","stream":true,` + strings.NewReplacer("$", historyKey[from], "%s", list.String()[1:]).Replace(s.fields) + "}"
 }
 
 // reply returns a stream and its text. It waits for together to close, then

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -21,8 +22,9 @@ import (
 // A workload is one request, sent many times, and the upstream's reply to it.
 type workload struct {
 	name     string
-	limit    float64 // the ratio to stay within
+	limit    float64 // the ratio to stay within, if there is one
 	protocol script.Protocol
+	path     string // if not the protocol's
 	request  string
 	reply    script.Reply
 
@@ -36,7 +38,7 @@ func words(n int) string { return strings.TrimSpace(strings.Repeat("token ", n))
 
 func small() workload {
 	return workload{
-		name: "1 KB whole", limit: 1.25, protocol: script.Chat, requests: 3000, clients: 16,
+		name: "1 KB whole", limit: 1.05, protocol: script.Chat, requests: 3000, clients: 16,
 		request: script.Chat.Request("combo", false, words(155)),
 		reply:   script.Chat.Answer(false, words(128)),
 	}
@@ -44,7 +46,7 @@ func small() workload {
 
 func stream(p script.Protocol, events int) workload {
 	return workload{
-		name: fmt.Sprintf("%d events, %s", events, p), limit: 1.25, protocol: p, requests: max(8, 100000/events), clients: 8,
+		name: fmt.Sprintf("%d events, %s", events, p), limit: 1, protocol: p, requests: max(8, 100000/events), clients: 8,
 		request: p.Request("combo", true, words(155)),
 		reply:   p.Answer(true, words(events)),
 	}
@@ -52,7 +54,7 @@ func stream(p script.Protocol, events int) workload {
 
 func agent(p script.Protocol, size int) workload {
 	w := stream(p, 200)
-	w.name, w.limit, w.request = fmt.Sprintf("%d KB agent, %s", size>>10, p), 1.5, conversation(p, size)
+	w.name, w.limit, w.request = fmt.Sprintf("%d KB agent, %s", size>>10, p), 1.15, conversation(p, "combo", size)
 	w.requests = max(4, 120<<20/size)
 	return w
 }
@@ -71,14 +73,42 @@ func paced() workload {
 
 func translated(from, to script.Protocol) workload {
 	w := stream(to, 200)
-	w.name, w.limit, w.translated = fmt.Sprintf("200 events, %s from %s", from, to), 4, words(200)
+	w.name, w.limit, w.translated = fmt.Sprintf("200 events, %s from %s", from, to), 1.4, words(200)
 	w.protocol, w.request, w.requests = from, from.Request("to-"+string(to), true, words(155)), 300
 	return w
 }
 
+func translatedAgent(from, to script.Protocol, size int) workload {
+	w := translated(from, to)
+	w.name, w.limit = fmt.Sprintf("%d KB agent, %s from %s", size>>10, from, to), 0
+	w.request, w.requests = conversation(from, "to-"+string(to), size), 60<<20/size
+	return w
+}
+
+// embeddings has a reply of about that size, in vectors of OpenAI's usual length.
+func embeddings(size int) workload {
+	random := rand.New(rand.NewPCG(1, 2))
+	var inputs, entries []string
+	for total := 0; total < size; total += len(entries[len(entries)-1]) {
+		vector := make([]float32, 1536)
+		for i := range vector {
+			vector[i] = float32(random.NormFloat64() / 40)
+		}
+		numbers, _ := json.Marshal(vector) // they are finite
+		entries = append(entries, fmt.Sprintf(`{"object":"embedding","index":%d,"embedding":%s}`, len(entries), numbers))
+		inputs = append(inputs, strconv.Quote(words(20)))
+	}
+	return workload{
+		name: fmt.Sprintf("%d KB of embeddings", size>>10), path: "/v1/embeddings", requests: 200, clients: 8,
+		request: `{"model":"combo","input":[` + strings.Join(inputs, ",") + `]}`,
+		reply: script.JSON(http.StatusOK, `{"object":"list","data":[`+strings.Join(entries, ",")+
+			`],"model":"first","usage":{"prompt_tokens":1000,"total_tokens":1000}}`),
+	}
+}
+
 // conversation returns an agent's request: turns of source code, full of
 // escapes, with model as the last key.
-func conversation(p script.Protocol, size int) string {
+func conversation(p script.Protocol, model string, size int) string {
 	lines := []string{
 		"func (s *Server) handle(w http.ResponseWriter, r *http.Request) error {\n",
 		"\tif err := s.check(r.Context(), \"read_only\"); err != nil {\n",
@@ -97,15 +127,14 @@ func conversation(p script.Protocol, size int) string {
 		quoted, _ := json.Marshal(text.String()) // a string always marshals
 		turns = append(turns, fmt.Sprintf(`{"role":%q,"content":%s}`, []string{"user", "assistant"}[len(turns)%2], quoted))
 	}
-	key := "messages"
-	if p == script.Responses {
-		key = "input"
+	if len(turns)%2 == 0 {
+		turns = append(turns, lastMessage)
 	}
-	return fmt.Sprintf(`{%q:[%s],"stream":true,"model":"combo"}`, key, strings.Join(turns, ","))
+	return fmt.Sprintf(`{%s:[%s],"stream":true,"model":%q}`, historyKey[p], strings.Join(turns, ","), model)
 }
 
 func (s *server) post(w workload, session int) (*http.Response, error) {
-	r, err := http.NewRequest(http.MethodPost, "http://"+s.Address+"/up"+w.protocol.Path(), strings.NewReader(w.request))
+	r, err := http.NewRequest(http.MethodPost, "http://"+s.Address+"/up"+cmp.Or(w.path, w.protocol.Path()), strings.NewReader(w.request))
 	if err != nil {
 		return nil, err
 	}
