@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"sync"
 
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
@@ -18,12 +17,9 @@ const MaxEvent = 64 << 20
 var ErrTooLarge = errors.New("an event is larger than 64 MiB")
 
 const (
-	bufferSize = 16 << 10
-	minRead    = 4 << 10
-	spillSize  = 32 << 10
+	minRead   = 2 << 10
+	spillSize = 32 << 10
 )
-
-var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
 // An Event is everything up to and including a blank line; a comment or a
 // blank line alone is one too. Its slices are valid until the next Fill.
@@ -38,11 +34,12 @@ type Event struct {
 //	buf: | taken | events returned by Next | lines of the next event | a line's start |
 //	     0       held                      event                     line             len
 type Splitter struct {
-	pooled            *[bufferSize]byte
+	pooled            *buffer
 	buf               []byte
 	held, event, line int
 	noBreak, noLF     int  // how far buf is known to be free of line breaks, and of LFs
 	started           bool // a byte order mark can no longer come
+	trickling         bool // the latest read was short
 
 	// spill has more of a large event. It joins buf when the event is whole, so
 	// that the event is copied once, where a growing buffer would be many times.
@@ -57,12 +54,12 @@ func (s *Splitter) Fill(r io.Reader) error {
 	switch {
 	case pending+s.spilled > MaxEvent:
 		return ErrTooLarge
-	case pending >= max(bufferSize-minRead, s.Held()) && cap(s.buf)-len(s.buf) < minRead:
+	case pending >= max(large.size-minRead, s.Held()) && cap(s.buf)-len(s.buf) < minRead:
 		return s.fillSpill(r)
 	}
 	s.makeRoom()
 	n, err := r.Read(s.buf[len(s.buf):cap(s.buf)])
-	s.buf = s.buf[:len(s.buf)+n]
+	s.buf, s.trickling = s.buf[:len(s.buf)+n], n < minRead/2
 	return err
 }
 
@@ -107,17 +104,23 @@ func hasBlankLine(b []byte) bool {
 // makeRoom drops what was taken and sizes the buffer to what is left, so a
 // stream does not keep the memory of one large event.
 func (s *Splitter) makeRoom() {
-	if s.pooled == nil {
-		s.pooled = buffers.Get().(*[bufferSize]byte)
-		s.buf = s.pooled[:0]
-	}
 	switch kept := len(s.buf) - s.held; {
 	case s.held == 0 && cap(s.buf)-len(s.buf) >= minRead:
-	case kept+minRead <= bufferSize:
-		s.moveTo(s.pooled[:0])
+	case kept+minRead <= small.size && s.trickling:
+		s.moveToPooled(small)
+	case kept+minRead <= large.size:
+		s.moveToPooled(large)
 	default:
 		s.moveTo(make([]byte, 0, 2*kept+minRead))
 	}
+}
+
+func (s *Splitter) moveToPooled(p *pool) {
+	if old := s.pooled; old == nil || old.pool != p {
+		defer old.release()
+		s.pooled = p.get()
+	}
+	s.moveTo(s.pooled.bytes)
 }
 
 // moveTo moves what was not taken to the start of another buffer.
@@ -269,8 +272,6 @@ func (s *Splitter) Skip(last Event) {
 
 // Close gives the buffer back. Every slice from s is then invalid.
 func (s *Splitter) Close() {
-	if s.pooled != nil {
-		buffers.Put(s.pooled)
-	}
+	s.pooled.release()
 	*s = Splitter{}
 }

@@ -102,6 +102,34 @@ func TestAnEventIsNotKeptWaitingForALineFeed(t *testing.T) {
 	}
 }
 
+func TestTheBufferIsLargeOnlyDuringABurst(t *testing.T) {
+	const event = "data: 1\n\n"
+	var s Splitter
+	defer s.Close()
+	pass := func(events int) (reads int) {
+		var got []byte
+		for r := strings.NewReader(strings.Repeat(event, events)); r.Len() > 0; reads++ {
+			_ = s.Fill(r)
+			for _, ok := s.Next(); ok; _, ok = s.Next() {
+			}
+			got = append(got, s.Take()...)
+		}
+		if string(got) != strings.Repeat(event, events) {
+			t.Fatalf("%d events became %.100q", events, got)
+		}
+		return reads
+	}
+	for range 2 {
+		if reads := pass(5000); reads > 2 {
+			t.Errorf("a burst took %d reads", reads)
+		}
+		pass(1)
+		if pass(1); cap(s.buf) != small.size {
+			t.Errorf("a trickle holds %d bytes", cap(s.buf))
+		}
+	}
+}
+
 func TestSizeLimit(t *testing.T) {
 	for size, want := range map[int]error{MaxEvent - 10: io.EOF, MaxEvent + 1<<20: ErrTooLarge} {
 		var s Splitter
@@ -113,7 +141,7 @@ func TestSizeLimit(t *testing.T) {
 		if !errors.Is(err, want) {
 			t.Errorf("an event of %d bytes: got %v", size, err)
 		}
-		if want == io.EOF && cap(s.buf) > bufferSize {
+		if want == io.EOF && cap(s.buf) > large.size {
 			t.Errorf("%d bytes are kept after a large event", cap(s.buf))
 		}
 	}
