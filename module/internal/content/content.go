@@ -91,7 +91,7 @@ func Read(r io.Reader, announced, limit int64) ([]byte, error) {
 		size = guess
 	}
 	var full [][]byte
-	buf, have := newBuffer(min(size, maxPiece)), int64(0)
+	buf, have := NewBuffer(min(size, maxPiece)), int64(0)
 	for {
 		n, err := r.Read(buf[len(buf):cap(buf)])
 		buf, have = buf[:len(buf)+n], have+int64(n)
@@ -111,14 +111,14 @@ func Read(r io.Reader, announced, limit int64) ([]byte, error) {
 		case have <= announced && announced <= fairShare*have:
 			full, buf = nil, join(append(full, buf), announced+1)
 		default:
-			full, buf = append(full, buf), newBuffer(min(have, maxPiece))
+			full, buf = append(full, buf), NewBuffer(min(have, maxPiece))
 		}
 	}
 }
 
 // join moves the pieces to one buffer of at least that size.
 func join(pieces [][]byte, size int64) []byte {
-	buf := newBuffer(size)
+	buf := NewBuffer(size)
 	for _, piece := range pieces {
 		buf = append(buf, piece...)
 		Recycle(piece)
@@ -130,7 +130,8 @@ func join(pieces [][]byte, size int64) []byte {
 // whole conversation on every turn, which would keep the collector busy.
 var pools [21]sync.Pool
 
-func newBuffer(size int64) []byte {
+// NewBuffer returns an empty buffer with room for size bytes.
+func NewBuffer(size int64) []byte {
 	class := bits.Len64(uint64(size - 1))
 	if class >= len(pools) {
 		return make([]byte, 0, size)
@@ -141,7 +142,7 @@ func newBuffer(size int64) []byte {
 	return make([]byte, 0, 1<<class)
 }
 
-// Recycle offers what Read returned for reuse. Nothing may refer to it any more.
+// Recycle offers what Read or NewBuffer returned for reuse. Nothing may refer to it any more.
 func Recycle(buf []byte) {
 	if class := bits.Len(uint(cap(buf) - 1)); class < len(pools) && cap(buf) == 1<<class {
 		pools[class].Put(&buf)

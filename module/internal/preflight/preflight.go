@@ -62,6 +62,7 @@ type Reply struct {
 	// Body is a whole answer, and nil for a stream.
 	Body []byte
 
+	received      []byte // the whole reply, in the upstream's protocol
 	watchdog      *watchdog
 	body, decoded io.ReadCloser
 	stream        *stream

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddycombo/caddy-combo/module/internal/content"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 )
@@ -45,6 +46,8 @@ func (r *Reply) Relay(client Client) *failure.Failure {
 	if client.Send(r.Body, true) != nil {
 		return failure.New(failure.Cancelled, "")
 	}
+	content.Recycle(r.received)
+	r.Body, r.received = nil, nil
 	return nil
 }
 
@@ -62,6 +65,7 @@ func (s *stream) relay(client Client) *failure.Failure {
 	var spoke, deadline time.Time
 	outputs, ended, delivered := -1, false, false
 	for {
+		s.borrowRoom()
 		f := s.advance()
 		over := f != nil || s.err != nil
 		if over {
@@ -96,6 +100,24 @@ func (s *stream) relay(client Client) *failure.Failure {
 	}
 }
 
+// borrowRoom has a burst translated in a pooled buffer, which the stream then
+// need neither grow nor keep.
+func (s *stream) borrowRoom() {
+	const burst, room = 1 << 10, 64 << 10
+	if s.progress.Keeps() && len(s.events.Pending()) >= burst {
+		s.borrowed = content.NewBuffer(room)
+		s.ownRoom = s.out.Swap(s.borrowed)
+	}
+}
+
+func (s *stream) returnRoom() {
+	if s.borrowed != nil {
+		s.out.Swap(s.ownRoom)
+		content.Recycle(s.borrowed)
+		s.borrowed, s.ownRoom = nil, nil
+	}
+}
+
 // send sends the events that have passed, and reports whether there were any.
 func (s *stream) send(client Client, last, keepAlive bool) (sent bool, err error) {
 	piece := s.events.Take()
@@ -103,6 +125,7 @@ func (s *stream) send(client Client, last, keepAlive bool) (sent bool, err error
 		piece = nil
 	}
 	own := s.out.Pieces()
+	defer s.returnRoom()
 	defer clear(own) // they may be large
 	for _, next := range own {
 		if len(piece) > 0 && len(next) > 0 {

@@ -24,6 +24,8 @@ type stream struct {
 	hideUsage bool
 	out       rawjson.Writer // the events that are of our own writing
 
+	borrowed, ownRoom []byte // out's during a burst, and at other times
+
 	watchdog *watchdog
 	async    *asyncRead // one whose result is yet to be read
 

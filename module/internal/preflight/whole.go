@@ -23,7 +23,7 @@ func (r *Reply) readWhole(spec Spec, from io.Reader, announced int64) *failure.F
 		}
 		return f
 	}
-	r.Body = body
+	r.Body, r.received = body, body
 	if op := spec.Request.Operation; !op.Generates && !op.Relayed || spec.Request.Returns() == protocol.Text {
 		switch {
 		case rawjson.Valid(body) && protocol.IsError(new(rawjson.ValueOf(body).Members())):

@@ -20,6 +20,12 @@ type Writer struct {
 // NewWriter returns a Writer with room for size bytes.
 func NewWriter(size int) *Writer { return &Writer{buf: make([]byte, 0, size)} }
 
+// Swap moves the Writer to other room, and returns the room that it had.
+func (w *Writer) Swap(room []byte) []byte {
+	w.buf, room = append(room[:0], w.buf...), w.buf
+	return room
+}
+
 // Pieces returns slices that, end to end, are the output, and starts afresh.
 // They are valid until the next write.
 func (w *Writer) Pieces() [][]byte {
