@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net"
@@ -12,8 +13,12 @@ import (
 
 var errBodyGone = errors.New("the request body is no longer held")
 
-// attachBody makes the request send the attempt's body without copying it. A response keeps
-// its request alive, so call detach once the body will not be sent again.
+// maxCopied is the size of the transport's buffer. A body goes in the same write
+// as its headers only if it fits there, and is of a type that net/http knows.
+const maxCopied = 4 << 10
+
+// attachBody makes the request send the attempt's body, copying only a small one. A response
+// keeps its request alive, so call detach once the body will not be sent again.
 func (in *Inbound) attachBody(r *http.Request, a Attempt) (detach func()) {
 	if r.Body, r.ContentLength = http.NoBody, 0; a.Method != "" {
 		return func() {}
@@ -21,6 +26,12 @@ func (in *Inbound) attachBody(r *http.Request, a Attempt) (detach func()) {
 	pieces, sent := in.pieces(a), a.Sent
 	for _, piece := range pieces {
 		r.ContentLength += int64(len(piece))
+	}
+	if r.ContentLength <= maxCopied && sent == nil { // only a bodyReader could set that
+		body := bytes.Join(pieces, nil)
+		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		r.Body, _ = r.GetBody()
+		return func() {}
 	}
 	var held atomic.Pointer[[][]byte]
 	held.Store(&pieces)

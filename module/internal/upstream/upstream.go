@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"sync"
@@ -118,6 +119,9 @@ func (p *Provider) Send(ctx context.Context, in *Inbound, a Attempt) (*http.Resp
 	repl := caddy.NewEmptyReplacer()
 	p.describe(repl, in, a)
 	ctx = context.WithValue(context.WithValue(ctx, caddyhttp.VarsCtxKey, map[string]any{}), caddy.ReplacerCtxKey, repl)
+	if sent := a.Sent; sent != nil { // a signer may read the body before there is a connection
+		ctx, a.Sent = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}), nil
+	}
 	r := (&http.Request{Method: cmp.Or(a.Method, http.MethodPost), URL: &target, Header: allowedHeaders(in.Request.Header)}).WithContext(ctx)
 	p.finishHeaders(r, in, a)
 	defer in.attachBody(r, a)()
