@@ -116,7 +116,7 @@ func (e *Engine) Run(client context.Context, job Job) (*Answer, diagnostics.Caus
 		x.recallCut()
 		root := call{exec: x, request: x.withoutAbandoned(job.Request), lead: job.Continued.servedBy, handover: job.Combo.Handover}
 		root.limit = timeLimit{}.narrowed(job.Receipt.Start, job.Combo.Timeout)
-		answer = x.within(ctx, root.limit, func(ctx context.Context) *Answer { return job.Combo.run(ctx, root) })
+		answer = x.cancelAt(ctx, halt, root.limit, func(ctx context.Context) *Answer { return job.Combo.run(ctx, root) })
 	})
 	if job.Stream != nil {
 		job.Stream.Resume()
