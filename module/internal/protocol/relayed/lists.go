@@ -26,7 +26,7 @@ func isVector(v rawjson.Value) bool {
 		return !v.Text().IsBlank()
 	}
 	first := v.First()
-	return (isNumber(first) || isNumber(first.First())) && !strings.ContainsAny(string(v), `n"`)
+	return (isNumber(first) || isNumber(first.First())) && !strings.Contains(string(v), "n") && !strings.Contains(string(v), `"`)
 }
 
 // wholeRanking finds the list under results, under data at Voyage, or at the
