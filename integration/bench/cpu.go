@@ -17,7 +17,7 @@ func workloads() []workload {
 	for _, p := range script.Protocols {
 		all = append(all, stream(p, 200))
 	}
-	all = append(all, agent(script.Chat, 400<<10), agent(script.Responses, 400<<10), paced())
+	all = append(all, agent(script.Chat, 400<<10), agent(script.Responses, 400<<10), ruledAgent(script.Chat, 400<<10), paced())
 	for _, from := range script.Protocols {
 		for _, to := range script.Protocols {
 			if from != to {

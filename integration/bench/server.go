@@ -23,8 +23,8 @@ import (
 
 const clientKey = "bench-client-key"
 
-// gatewaySite has a combo that passes requests through, and one for each
-// protocol that translates to it.
+// gatewaySite has a combo that passes requests through, one that applies a
+// vendor's rules, and one for each protocol that translates to it.
 func (b *bench) gatewaySite(more string) string {
 	return fmt.Sprintf(`combos {
 		client_key %[1]s {
@@ -42,7 +42,11 @@ func (b *bench) gatewaySite(more string) string {
 		provider messages %[2]s {
 			protocol messages
 		}
+		provider known %[2]s {
+			vendor openai
+		}
 		combo combo up/first up/second
+		combo by-rules known/first known/second
 		combo to-chat chat/first chat/second
 		combo to-responses responses/first responses/second
 		combo to-messages messages/first messages/second

@@ -59,6 +59,13 @@ func agent(p script.Protocol, size int) workload {
 	return w
 }
 
+// ruledAgent goes to a vendor whose rules have the whole conversation read.
+func ruledAgent(p script.Protocol, size int) workload {
+	w := agent(p, size)
+	w.name, w.request = fmt.Sprintf("%d KB agent, %s by OpenAI's rules", size>>10, p), conversation(p, "by-rules", size)
+	return w
+}
+
 func paced() workload {
 	const events = 100
 	w := stream(script.Chat, events)
