@@ -82,7 +82,7 @@ func TestQueries(t *testing.T) {
 			equal(t, query, usage(t, l, query), want)
 		}
 	})
-	for _, query := range []string{"by=key", "by=day,day", "by=day,", "since=yesterday", "until=2026-02-30", "since=2026-02-02&until=2026-02-01"} {
+	for _, query := range []string{"client=bob", "by=key", "by=day,day", "by=day,", "since=yesterday", "until=2026-02-30", "since=2026-02-02&until=2026-02-01"} {
 		values, _ := url.ParseQuery(query)
 		if _, err := ParseQuery(values); err == nil {
 			t.Errorf("%s was accepted", query)

@@ -26,6 +26,11 @@ type Query struct {
 // ParseQuery reads the parameters since, until and by.
 func ParseQuery(values url.Values) (Query, error) {
 	q := Query{Until: math.MaxInt32, By: strings.Split(cmp.Or(strings.Join(values["by"], ","), "client"), ",")}
+	for name := range values {
+		if name != "since" && name != "until" && name != "by" { // else it would pass for a filter
+			return q, fmt.Errorf("the parameters are since, until and by, not %q", name)
+		}
+	}
 	for i, field := range q.By {
 		if !slices.Contains(fields, field) || slices.Contains(q.By[:i], field) {
 			return q, fmt.Errorf("by takes day, client, combo and model, each once, not %q", field)
