@@ -58,6 +58,67 @@ func TestAReportedCostComesBetweenThePrices(t *testing.T) {
 	}
 }
 
+func messageReply(usage string) script.Reply {
+	return script.JSON(200, `{"type":"message","role":"assistant","content":[{"type":"text","text":"hi"}],"stop_reason":"end_turn","usage":{`+usage+`}}`)
+}
+
+// Sonnet's list prices are 3 and 15, or 6 and 22.5 past 200,000 tokens, and Opus's 5 and 25.
+func TestAllThatAProviderBillsIsCharged(t *testing.T) {
+	const answer = `"input_tokens":30000,"output_tokens":1000`
+	for name, c := range map[string]struct{ usage, want string }{
+		"an hour in the cache": {`"output_tokens":1000,"cache_creation_input_tokens":100000,` +
+			`"cache_creation":{"ephemeral_1h_input_tokens":60000}`, "[100000 0.525]"},
+		"a compaction": {answer + `,"iterations":[{"type":"compaction","input_tokens":180000,"output_tokens":4000},` +
+			`{"type":"message",` + answer + `}]`, "[210000 0.705]"},
+		"a compaction alone": {`"input_tokens":0,"output_tokens":0,"iterations":[{"type":"compaction",` + answer + `}]`, "[30000 0.105]"},
+		"an advisor":         {answer + `,"iterations":[{"type":"advisor_message","model":"claude-opus-4-6",` + answer + `}]`, "[60000 0.28]"},
+		"a reported cost":    {answer + `,"cost":0.5`, "[30000 0.5]"},
+		"xAI's cost":         {answer + `,"cost_in_usd_ticks":2500000000`, "[30000 0.25]"},
+	} {
+		harness.InMemory(t, "provider a {; vendor anthropic; }; combo combo a/claude-sonnet-4-5", func(w *world) {
+			w.Reply(messageReply(c.usage), "a")
+			receipt := w.Ask(question{Protocol: messages}).Receipt()
+			w.Equal(name, []string{receipt.Get("usage.input_tokens").Raw, receipt.Get("cost").Raw}, c.want)
+		})
+	}
+}
+
+// gpt-audio's list prices are 2.5 and 10 for text, and 32 and 64 for audio.
+func TestAudioHasItsOwnPrices(t *testing.T) {
+	harness.InMemory(t, "provider a {; vendor openai; }; combo combo a/gpt-audio", func(w *world) {
+		w.Reply(usageReply(`"prompt_tokens":3000,"prompt_tokens_details":{"audio_tokens":1000},`+
+			`"completion_tokens":3000,"completion_tokens_details":{"audio_tokens":2000}`), "a")
+		w.Equal("cost", w.Ask(question{}).Receipt().Get("cost"), "0.175")
+	})
+}
+
+func TestWhatAReportLeavesOutIsEstimated(t *testing.T) {
+	text := strings.Repeat("four", 100)
+	chatWith := func(usage string) string {
+		return chat.Preamble() + script.Data(`{"choices":[],"usage":{`+usage+`}}`) + chat.Text(text)
+	}
+	chatEnd := script.Chunk("{}", `"stop"`) + script.Done
+	messagesEnd := script.Data(`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`) + script.Data(`{"type":"message_stop"}`)
+	for name, c := range map[string]struct {
+		protocol script.Protocol
+		events   string
+	}{
+		"no output":             {chat, chatWith(`"prompt_tokens":9,"completion_tokens":0`) + chatEnd},
+		"no input":              {chat, chatWith(`"prompt_tokens":0,"completion_tokens":100`) + chatEnd},
+		"only the first count":  {messages, messages.Preamble() + messages.Text(text) + messagesEnd},
+		"a cost before the cut": {chat, chatWith(`"prompt_tokens":9,"cost":0`)},
+	} {
+		harness.InMemory(t, "provider a {; vendor openai; protocol chat messages; }; combo combo a/gpt-4o", func(w *world) {
+			w.Reply(script.Stream(script.Say(c.events)), "a")
+			r := w.Ask(question{Protocol: c.protocol, Stream: true}).Receipt()
+			if r.Get("usage.input_tokens").Int() == 0 || r.Get("usage.output_tokens").Int() != 100 ||
+				r.Get("cost").Float() <= 0.001 || !r.Get("usage_estimated").Bool() {
+				t.Errorf("%s: got %s", name, r)
+			}
+		})
+	}
+}
+
 // A watchingClient looks at the ledger at each write.
 type watchingClient struct {
 	*httptest.ResponseRecorder

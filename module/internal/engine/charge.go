@@ -15,6 +15,9 @@ import (
 // holding back a client's other requests.
 const maxReservedOutput = 4096
 
+// maxReservedAnswers is the highest n that OpenAI allows.
+const maxReservedAnswers = 128
+
 // Reservation returns what a client's request is expected to use at most.
 func (c *Combo) Reservation(client *ledger.Client, r *protocol.Request) (reserve ledger.Reservation) {
 	if !client.Metered() {
@@ -22,13 +25,14 @@ func (c *Combo) Reservation(client *ledger.Client, r *protocol.Request) (reserve
 	}
 	usage := protocol.Usage{Input: r.EstimatedTokens()}
 	if r.Protocol.Layout().Limits != nil {
-		usage.Output = int64(min(cmp.Or(r.Limit(), maxReservedOutput), maxReservedOutput))
+		answers := min(max(r.Body.Get("n").Count(), 1), maxReservedAnswers)
+		usage.Output = answers * int64(min(cmp.Or(r.Limit(), maxReservedOutput), maxReservedOutput))
 	}
 	if reserve.Tokens = usage.Input + usage.Output; client.Budgeted() {
 		now := time.Now()
 		c.EachModel(func(m *Model) {
 			if m.Traits.Price != nil {
-				reserve.Cost = max(reserve.Cost, m.Traits.Price.Of(now, usage))
+				reserve.Cost = max(reserve.Cost, m.Traits.Price.Of(now, usage, protocol.Premium{}))
 			}
 		})
 	}
@@ -51,13 +55,19 @@ func (c *Combo) EachModel(yield func(*Model)) {
 	}
 }
 
-// unpriced reports whether a budget could not tell what the call costs at m.
-func (m *Model) unpriced(c call) bool {
-	if p := m.Traits.Price; c.exec.job.Ticket.Budgeted() && !p.Free() {
-		// A background request is answered before it has used anything.
-		return p == nil || !c.request.Operation.ByToken || c.request.Background()
+// unpriced returns why a budget could not tell what the call costs at m, or "".
+func (m *Model) unpriced(c call) string {
+	switch p := m.Traits.Price; {
+	case !c.exec.job.Ticket.Budgeted() || p.Free():
+		return ""
+	case !c.request.Operation.ByToken:
+		return "this client has a budget, which counts only endpoints that are priced by the token"
+	case c.request.Background(): // it is answered before it has used anything
+		return "this client has a budget, which cannot count a background request"
+	case p == nil:
+		return "this client has a budget, and the gateway has no price for the model"
 	}
-	return false
+	return ""
 }
 
 // notePrompt estimates the prompt if that may be needed, since the request is
@@ -90,8 +100,7 @@ func (a *attempt) charge() {
 	a.charged = true
 	x, entry := a.exec, a.entry
 	entry.Label, entry.Usage = x.engine.Proven.label(a.model, a.reply.Failure == nil), a.reply.Usage()
-	final, dollars := a.reply.Reported()
-	if entry.UsageEstimated = !final && a.billed(); entry.UsageEstimated {
+	if entry.UsageEstimated = !a.reply.UsageIsFinal() && a.billed(); entry.UsageEstimated {
 		entry.Usage.Input = cmp.Or(entry.Usage.Input, a.prompt)
 		entry.Usage.Output = max(entry.Usage.Output, a.reply.OutputTokens())
 		x.mu.Lock()
@@ -99,17 +108,46 @@ func (a *attempt) charge() {
 		x.mu.Unlock()
 	}
 
-	switch t := a.model.Traits; {
-	case dollars != nil && !t.PriceIsDeclared:
-		entry.Cost = new(price.Dollars(*dollars))
-	case t.Price.Free() || t.Price != nil && x.operation.ByToken:
-		entry.Cost = new(t.Price.Of(time.Now(), entry.Usage))
+	bill := a.reply.Bill()
+	entry.Cost = a.cost(entry.Usage, bill)
+	for _, extra := range bill.Extras {
+		entry.Usage = entry.Usage.Plus(extra.Usage)
 	}
 	used := ledger.Totals{Input: entry.Usage.Input, Output: entry.Usage.Output}
 	if entry.Cost != nil {
 		used.Cost = *entry.Cost
 	}
 	x.job.Ticket.Charge(entry.Label, used)
+}
+
+// cost returns nil if the attempt has no price.
+func (a *attempt) cost(usage protocol.Usage, bill protocol.Bill) *price.Money {
+	t, now := &a.model.Traits, time.Now()
+	var reported *price.Money
+	if bill.Dollars != nil && !t.PriceIsDeclared {
+		reported = new(price.Dollars(*bill.Dollars))
+	}
+	if priced := t.Price.Free() || t.Price != nil && a.exec.operation.ByToken; !priced || reported != nil && !a.entry.UsageEstimated {
+		return reported
+	}
+	cost := t.Price.Of(now, usage, bill.Premium)
+	for _, extra := range bill.Extras {
+		cost = cost.Plus(a.model.priceOf(extra.Model).Of(now, extra.Usage, extra.Premium))
+	}
+	if reported != nil { // it may be of the start alone
+		cost = max(cost, *reported)
+	}
+	return &cost
+}
+
+// priceOf returns the price of a model that m has consulted, else its own.
+func (m *Model) priceOf(other string) price.Price {
+	if vendor := m.Provider.Vendor; vendor != nil && other != "" && other != m.ID && !m.Traits.Price.Free() {
+		if listed := price.Listed(vendor.Name, other); listed != nil {
+			return listed
+		}
+	}
+	return m.Traits.Price
 }
 
 // settle ends the request's ticket with the attempt that answered it.

@@ -12,7 +12,11 @@ import (
 func (m *Model) prepare(c *candidate) bool {
 	x := c.call.exec
 	if why := m.cannotTake(c.call); why != "" {
-		x.exclude(m.exclusion(why))
+		e := m.exclusion(why)
+		if why == receipt.Unpriced {
+			e.Message = m.unpriced(c.call)
+		}
+		x.exclude(e)
 		return false
 	}
 	target := translate.Target{
@@ -51,7 +55,7 @@ func (m *Model) cannotTake(c call) receipt.Why {
 		return receipt.ForeignState
 	case r.Operation.OneModel && !m.sameAs(c.exec.job.Combo.firstModel()):
 		return receipt.DifferentModel
-	case m.unpriced(c):
+	case m.unpriced(c) != "":
 		return receipt.Unpriced
 	case traits.LacksVision && r.HasImages():
 		return receipt.Vision

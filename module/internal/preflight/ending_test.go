@@ -104,6 +104,10 @@ func TestOutputThatCannotBeTranslatedFails(t *testing.T) {
 
 func TestVendorsUsage(t *testing.T) {
 	for report, want := range map[string]protocol.Usage{
+		`"usage":{"prompt_tokens":9,"completion_tokens":2,"cache_read_input_tokens":500}`:            {Input: 509, Output: 2, Cached: 500},
+		`"usage":{"prompt_tokens":9,"completion_tokens":2,"total_tokens":15,"cached_tokens":4}`:      {Input: 13, Output: 2, Cached: 4},
+		`"usage":{"prompt_tokens":9,"completion_tokens":2,"total_tokens":11,"cached_tokens":9}`:      {Input: 9, Output: 2, Cached: 9},
+		`"usage":{"prompt_tokens":9,"cached_tokens":8,"cache_creation_input_tokens":5}`:              {Input: 14, Cached: 8, CacheWrite: 5},
 		`"x_groq":{"usage":{"prompt_tokens":9,"completion_tokens":2}}`:                               {Input: 9, Output: 2},
 		`"choices":[{"usage":{"prompt_tokens":9,"completion_tokens":2,"cached_tokens":4}}]`:          {Input: 9, Output: 2, Cached: 4},
 		`"usage":{"prompt_tokens":9,"prompt_cache_hit_tokens":4,"prompt_tokens_details":{}}`:         {Input: 9, Cached: 4},

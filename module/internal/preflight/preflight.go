@@ -184,10 +184,15 @@ func (r *Reply) Outputs() int { return r.shown().Outputs }
 // Usage returns what the upstream has reported.
 func (r *Reply) Usage() protocol.Usage { return r.shown().Usage }
 
-// Reported returns whether that is the whole of it, and any cost that came with it.
-func (r *Reply) Reported() (final bool, dollars *float64) {
+// Bill returns what else it has said of the cost.
+func (r *Reply) Bill() protocol.Bill { return r.shown().Bill }
+
+// UsageIsFinal reports whether the reply has ended with counts of both its input
+// and any output. Proxies give 0 for what they do not know.
+func (r *Reply) UsageIsFinal() bool {
 	p := r.shown()
-	return p.Ended && p.Usage != protocol.Usage{}, p.Dollars
+	counted := p.Usage.Input > 0 && (p.Usage.Output > 0 || p.Written == 0)
+	return p.Ended && !p.Bill.Provisional && (counted || p.Bill.Extras != nil) // a compaction may be all there was
 }
 
 // OutputTokens estimates the output from its text.

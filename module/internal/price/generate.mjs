@@ -45,7 +45,8 @@ function rates(prices, from) {
   return [...starts].sort((a, b) => a - b).map((above) => {
     const at = (p) => p?.tiers?.findLast((t) => t.start <= above)?.price ?? p?.base ?? p
     const [input, output, cache_read, cache_write] = all.map((p) => at(p ?? prices.input_mtok))
-    return { from: from && `${from}T00:00:00Z`, above: above || undefined, input, output, cache_read, cache_write }
+    const audio = { audio_in: at(prices.input_audio_mtok), audio_out: at(prices.output_audio_mtok) }
+    return { from: from && `${from}T00:00:00Z`, above: above || undefined, input, output, cache_read, cache_write, ...audio }
   })
 }
 

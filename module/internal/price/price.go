@@ -21,6 +21,10 @@ type Rate struct {
 	Output     float64 `json:"output"`
 	CacheRead  float64 `json:"cache_read"`
 	CacheWrite float64 `json:"cache_write"`
+
+	// These are 0 where audio costs what text does.
+	AudioIn  float64 `json:"audio_in"`
+	AudioOut float64 `json:"audio_out"`
 }
 
 // Rate returns the one for a prompt of that size.
@@ -33,11 +37,21 @@ func (p Price) Rate(now time.Time, prompt int64) Rate {
 	return p[0]
 }
 
+// hourWrite is what every seller of Claude asks for an hour in the cache, as a
+// multiple of the input price.
+const hourWrite = 2
+
 // Of returns the cost of one call.
-func (p Price) Of(now time.Time, u protocol.Usage) Money {
-	r, fresh := p.Rate(now, u.Input), max(0, u.Input-u.Cached-u.CacheWrite)
-	return Dollars((r.Input*float64(fresh) + r.CacheRead*float64(u.Cached) +
-		r.CacheWrite*float64(u.CacheWrite) + r.Output*float64(u.Output)) / 1e6)
+func (p Price) Of(now time.Time, u protocol.Usage, premium protocol.Premium) Money {
+	r := p.Rate(now, u.Input)
+	// mixed prices some tokens, of which a part has a higher rate.
+	mixed := func(tokens int64, rate float64, part int64, higher float64) float64 {
+		return rate*float64(tokens) + max(0, higher-rate)*float64(min(part, tokens))
+	}
+	return Dollars((mixed(max(0, u.Input-u.Cached-u.CacheWrite), r.Input, premium.AudioIn, r.AudioIn) +
+		r.CacheRead*float64(u.Cached) +
+		mixed(u.CacheWrite, r.CacheWrite, premium.HourWrite, hourWrite*r.Input) +
+		mixed(u.Output, r.Output, premium.AudioOut, r.AudioOut)) / 1e6)
 }
 
 // Free reports whether the model is known to cost nothing.

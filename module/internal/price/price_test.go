@@ -57,7 +57,7 @@ func TestCostOfACall(t *testing.T) {
 		"after a change":          {change, protocol.Usage{Input: 1e6}, "1"},
 		"more cached than in all": {before, protocol.Usage{Input: 10, Cached: 1e6}, "0.3"},
 	} {
-		if got := p.Of(c.at, c.usage).String(); got != c.want {
+		if got := p.Of(c.at, c.usage, protocol.Premium{}).String(); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}

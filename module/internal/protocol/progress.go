@@ -23,8 +23,7 @@ type Progress struct {
 	Ended    bool // a proper end: nothing of the answer is missing
 	Closed   bool // the event after which a client stops reading
 
-	// Dollars is the cost, if the provider reported it.
-	Dollars *float64
+	Bill Bill
 
 	// OnlyUsage is whether the latest event reported usage and nothing else.
 	OnlyUsage bool

@@ -136,18 +136,3 @@ type Envelope struct {
 	Type  string `json:"type,omitempty"`
 	Error Error  `json:"error"`
 }
-
-// Usage counts tokens the same way for every protocol: Input includes Cached
-// and CacheWrite, and Output includes Reasoning.
-type Usage struct {
-	Input      int64 `json:"input_tokens"`
-	Output     int64 `json:"output_tokens"`
-	Cached     int64 `json:"cached_tokens"`
-	CacheWrite int64 `json:"cache_write_tokens,omitempty"`
-	Reasoning  int64 `json:"reasoning_tokens"`
-}
-
-// Plus returns the sum of two usages.
-func (u Usage) Plus(v Usage) Usage {
-	return Usage{u.Input + v.Input, u.Output + v.Output, u.Cached + v.Cached, u.CacheWrite + v.CacheWrite, u.Reasoning + v.Reasoning}
-}

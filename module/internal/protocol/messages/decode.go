@@ -1,8 +1,6 @@
 package messages
 
 import (
-	"cmp"
-
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
@@ -11,9 +9,8 @@ import (
 
 type decoder struct {
 	*protocol.Progress
-	calls    map[rawjson.Value]*ir.Block // by index; nil for a hosted tool's
-	uncached int64
-	stopped  bool // the upstream has come to where it says why it stopped
+	calls   map[rawjson.Value]*ir.Block // by index; nil for a hosted tool's
+	stopped bool                        // the upstream has come to where it says why it stopped
 }
 
 func (messages) NewDecoder(p *protocol.Progress) protocol.Decoder {
@@ -31,6 +28,7 @@ func (d *decoder) Event(kind string, event rawjson.Members) {
 	case "message_start":
 		d.Opens()
 		d.readMessage(event.Get("message").Members())
+		d.Bill.Provisional = true
 	case "content_block_start":
 		block := event.Get("content_block").Members()
 		d.Thinking = block.Str("type") == "thinking"
@@ -139,15 +137,4 @@ func (d *decoder) readDelta(index rawjson.Value, delta rawjson.Members) {
 	if d.Show(set > 0); set != 1 {
 		d.Repeatable(nil)
 	}
-}
-
-// readUsage takes running totals, of which a later event may repeat only some.
-func (d *decoder) readUsage(report rawjson.Value) {
-	m, u := report.Members(), &d.Usage
-	d.uncached = cmp.Or(m.Get("input_tokens").Count(), d.uncached)
-	u.Cached = cmp.Or(m.Get("cache_read_input_tokens").Count(), u.Cached)
-	u.CacheWrite = cmp.Or(m.Get("cache_creation_input_tokens").Count(), u.CacheWrite)
-	u.Reasoning = cmp.Or(m.Get("output_tokens_details").Get("thinking_tokens").Count(), u.Reasoning)
-	u.Output = max(cmp.Or(m.Get("output_tokens").Count(), u.Output), u.Reasoning)
-	u.Input = d.uncached + u.Cached + u.CacheWrite
 }

@@ -16,31 +16,35 @@ func (k UsageKeys) Read(p *protocol.Progress, report rawjson.Value) {
 		return
 	}
 	m := report.Members()
-	count := func(path ...string) int64 { return m.Get(path[0]).Get(path[1:]...).Count() }
+	count := func(key string) int64 { return m.Get(key).Count() }
+	in, out := m.Get(k.Input+"_details").Members(), m.Get(k.Output+"_details").Members()
 	u := protocol.Usage{
 		Input:      count(k.Input),
 		Output:     count(k.Output),
-		Cached:     cmp.Or(count(k.Input+"_details", "cached_tokens"), count("prompt_cache_hit_tokens"), count("cached_tokens")),
-		CacheWrite: cmp.Or(count(k.Input+"_details", "cache_write_tokens"), count("cache_creation_input_tokens")),
-		Reasoning:  cmp.Or(count(k.Output+"_details", "reasoning_tokens"), count("reasoning_tokens")),
+		Cached:     cmp.Or(in.Get("cached_tokens").Count(), count("prompt_cache_hit_tokens"), count("cached_tokens"), count("cache_read_input_tokens")),
+		CacheWrite: cmp.Or(in.Get("cache_write_tokens").Count(), count("cache_creation_input_tokens")),
+		Reasoning:  cmp.Or(out.Get("reasoning_tokens").Count(), count("reasoning_tokens")),
 	}
-	u.Input = max(u.Input, u.Cached+u.CacheWrite)
+
+	// Proxies for Claude may count the cache beside the input, as Claude does.
+	total, cache := count("total_tokens"), u.Cached+u.CacheWrite
+	if u.Cached > u.Input || total == u.Input+cache+u.Output && cache != u.Reasoning {
+		u.Input += cache
+	} else if cache > u.Input { // or only what was written to it
+		u.Input += u.CacheWrite
+	}
 
 	// xAI and Gemini count reasoning beside the output, and Gemini only in the total.
-	if beside := count("total_tokens") - u.Input - u.Output; beside > 0 && u.Input > 0 {
+	if beside := total - u.Input - u.Output; beside > 0 && u.Input > 0 {
 		u.Output, u.Reasoning = u.Output+beside, cmp.Or(u.Reasoning, beside)
 	} else if u.Reasoning > u.Output {
 		u.Output += u.Reasoning
 	}
-	p.Usage = cmp.Or(u, p.Usage)
-
-	// OpenRouter says what it charged, which under the user's own key is only its fee.
-	if cost := m.Get("cost"); cost != "" && cost[0] >= '0' && cost[0] <= '9' {
-		p.Dollars = new(cost.Float())
-		if m.Get("is_byok") == "true" {
-			*p.Dollars += m.Get("cost_details").Get("upstream_inference_cost").Float()
-		}
+	if u != (protocol.Usage{}) {
+		p.Usage = u
+		p.Bill.Premium = protocol.Premium{AudioIn: in.Get("audio_tokens").Count(), AudioOut: out.Get("audio_tokens").Count()}
 	}
+	p.Bill.ReadCost(&m)
 }
 
 // Write writes a report of usage.
