@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -282,6 +283,7 @@ func TestABudgetReachesOnlyWhatItCanCount(t *testing.T) {
 		w.Ask(question{Model: "a-gpt-4o-mini"}).ServedBy("a")
 		w.Ask(question{Model: "a-unheard-of"}).Failed(400, "capability_mismatch").Excluded("a/unheard-of:unpriced")
 		w.Ask(question{Protocol: responses, Model: "a-gpt-4o-mini", Fields: background}).Excluded("a/gpt-4o-mini:unpriced")
+		w.Has(w.Ask(question{Model: "a-unheard-of"}).Body, "has a budget, and the gateway has no price")
 		w.Ask(question{Protocol: responses, Model: "b-local", Fields: background}).ServedBy("b")
 		w.Ask(withKey("of-bob", question{Model: "a-unheard-of"})).ServedBy("a")
 
@@ -313,4 +315,46 @@ func TestWithoutItsFileOnlyBudgetsAreRefused(t *testing.T) {
 		w.Ask(short).ServedBy("a")
 		w.Equal("the ledger", spent(w, "client"), "alice 1 $7, bob 1 $7")
 	})
+}
+
+func TestEveryAnswerAskedForIsReserved(t *testing.T) {
+	for path, body := range map[string]string{
+		"/v1/chat/completions": `{"model":"combo","messages":[{"role":"user","content":"hi"}],"max_tokens":7,"n":3}`,
+		"/v1/completions":      `{"model":"combo","prompt":"hi","max_tokens":21}`,
+	} {
+		withLedger(t, pricedA+alice("budget 20 day"), func(w *world, _ string) {
+			w.Reply(script.Stream(script.Pause(2*time.Second)), "a")
+			var first sync.WaitGroup
+			first.Go(func() { w.Post(path, body) })
+			time.Sleep(time.Second)
+			w.Ask(short).Failed(429, "admission_lane_full")
+			first.Wait()
+		})
+	}
+}
+
+func TestALongWaitIsNamed(t *testing.T) {
+	harness.InMemory(t, pricedA+alice("rate_limit 1 requests 1d"), func(w *world) {
+		w.Ask(short).ServedBy("a")
+		w.Has(w.Ask(short).Body, "may ask again at "+time.Now().Add(24*time.Hour).UTC().Format(time.RFC3339))
+	})
+}
+
+func TestAHashInCapitalsIsNoKey(t *testing.T) {
+	hash := fmt.Sprintf("SHA256:%X", sha256.Sum256([]byte("of-carol")))
+	harness.InMemory(t, pricedA+"client_key "+hash, func(w *world) {
+		w.Equal("the key and its hash", []int{w.Ask(withKey("of-carol", short)).Status, w.Ask(withKey(hash, short)).Status}, []int{200, 401})
+	})
+}
+
+func TestSpendThatCouldNotBeKeptIsRefusedAtLoad(t *testing.T) {
+	dir := t.TempDir()
+	for config, want := range map[string]string{
+		"ledger " + dir + ";": "is a directory",
+		"ledger " + dir + "/ledger.db; client_key one; client_key two {; name key-1; budget 1 day; };": "would pay for client_key 1",
+	} {
+		if _, _, err := harness.Provision(config + pricedA); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", config, err, want)
+		}
+	}
 }

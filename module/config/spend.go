@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -63,6 +65,11 @@ type Price struct {
 	CacheWrite *float64 `json:"cache_write,omitempty"`
 }
 
+// ClientName returns what the ledger and receipts call the client of a key.
+func (c *Config) ClientName(index int) string {
+	return cmp.Or(c.ClientKeys[index].Name, fmt.Sprintf("key-%d", index+1))
+}
+
 // ClientLimits returns each key's limits. Keys of one name have all of each
 // other's budgets and rate limits, and what none of them sets is each_client's.
 func (c *Config) ClientLimits() []Limits {
@@ -115,6 +122,10 @@ func (c *checker) checkClientKey(k ClientKey) error {
 	}
 	if k.Name == "" && len(k.Budgets)+len(c.EachClient.Budgets) > 0 {
 		return errors.New("it is under a budget, so it needs a name, by which its spend is kept")
+	}
+	if n, err := strconv.Atoi(strings.TrimPrefix(k.Name, "key-")); err == nil && len(k.Budgets) > 0 &&
+		0 < n && n <= len(c.ClientKeys) && c.ClientKeys[n-1].Name == "" && c.ClientName(n-1) == k.Name {
+		return fmt.Errorf("its budget would pay for client_key %d, which has no name and is called %s too", n, k.Name)
 	}
 	return c.checkLimits(k.Limits)
 }

@@ -1,7 +1,6 @@
 package build
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -42,7 +41,8 @@ func (s *Site) loadClientKeys(caddy.Context) error {
 
 // digestOf returns a key's SHA-256, which the config may hold in its place.
 func digestOf(key string) (digest [sha256.Size]byte, err error) {
-	text, hashed := strings.CutPrefix(key, config.HashPrefix)
+	// In any case, or the hash would itself be a key.
+	text, hashed := strings.CutPrefix(strings.ToLower(key), config.HashPrefix)
 	if !hashed {
 		return sha256.Sum256([]byte(key)), nil
 	}
@@ -96,7 +96,7 @@ func (s *Site) buildClient(index int, key string, limits config.Limits) *gateway
 	if k.Name != "" {
 		id = health.NewID("client name", k.Name)
 	}
-	c := newClient(cmp.Or(k.Name, fmt.Sprintf("key-%d", index+1)), id, limits)
+	c := newClient(s.config.ClientName(index), id, limits)
 	c.Key, c.Admin = keyID, k.Admin
 	if day, err := ledger.ParseDay(k.Expires); err == nil {
 		c.Expires = day.Start()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -66,6 +67,9 @@ func ledgerPath(given string) (string, error) {
 	path, err := expand(given, asIs)
 	if err != nil {
 		return "", err
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return "", fmt.Errorf("%s is a directory; name a file in it", path)
 	}
 	return filepath.Abs(cmp.Or(path, filepath.Join(caddy.AppDataDir(), "combos", "ledger.db")))
 }

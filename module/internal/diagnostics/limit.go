@@ -21,8 +21,10 @@ func limited(r *ledger.Refusal) verdict {
 			hint(wait, "Wait until the budget resets, or ask the gateway's operator to raise it.", time.Until(r.Until))}
 
 	case ledger.TooFast:
-		return verdict{"client_rate_limited", http.StatusTooManyRequests,
-			protocol.Error{Message: fmt.Sprintf("This client has reached its limit of %d %s in %s", r.Rate.Max, r.Rate.Unit, r.Rate.Window)},
+		// Retry-After is capped, so only this tells of a long wait.
+		opens := r.Until.Add(time.Second - 1).UTC().Format(time.RFC3339)
+		message := fmt.Sprintf("This client has reached its limit of %d %s in %s, and may ask again at %s", r.Rate.Max, r.Rate.Unit, r.Rate.Window, opens)
+		return verdict{"client_rate_limited", http.StatusTooManyRequests, protocol.Error{Message: message},
 			hint(wait, "Wait, then send the request again.", max(time.Until(r.Until), time.Second))}
 
 	case ledger.Reserved:
