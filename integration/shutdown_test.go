@@ -44,5 +44,6 @@ func TestRequestsThatOutlastAShutdownAreToldAndRecorded(t *testing.T) {
 
 	process.Stop()
 	w.Spawn(config)
-	w.Eventually("the charges", func() bool { return strings.Contains(w.Admin("/combos/usage", "").Body, `"requests":3`) })
+	awaitCost(w, "3") // a token of each stream
+	w.Equal("requests", w.Admin("/combos/usage", "").Get("rows.0.requests"), 4)
 }
