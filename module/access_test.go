@@ -62,7 +62,7 @@ func TestALimitedKeyReachesOnlyItsOwn(t *testing.T) {
 		w.Equal("another combo", w.Ask(harness.Question{Model: "dear"}).Status, 404)
 		w.Equal("the app's model", w.Ask(harness.Question{Model: "big"}).Status, 404)
 		w.Equal("what only the app could read", w.Post(script.Chat.Path(), `{"model":"big",}`).Status, 400)
-		w.Equal("another path", w.Post("/v1/embeddings", `{"model":"combo"}`).Status, 404)
+		w.Equal("another path", w.Post("/v1/batches", `{"model":"combo"}`).Status, 404)
 		w.Equal("an unknown response", w.Get("/v1/responses/resp_1").Status, 404)
 		w.Equal("models", w.Get("/v1/models").Get("data.#.id"), `["combo"]`)
 		w.Equal("hits", w.Order(), "")
@@ -244,7 +244,7 @@ func TestAClientCannotChooseTheAccount(t *testing.T) {
 		q.Model = "local"
 		w.Ask(q).ServedBy("here")
 		w.Lacks(fmt.Sprint(w.LastHit().Header), "theirs")
-		w.Equal("the app's query", w.LastHit().URI, "/v1/messages?beta=true&api-version=theirs")
+		w.Equal("the app's query", w.LastHit().URI, "/here/v1/messages?beta=true&api-version=theirs")
 	})
 }
 
