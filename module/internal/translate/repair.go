@@ -35,7 +35,7 @@ func (p *Prepared) Repair(f *failure.Failure) bool {
 	}
 	// The other rules have been applied, and the operator's edits after them.
 	fit := &protocol.Fit{Body: p.Body, LeftOut: p.LeftOut, Forget: f.StaleReasoning()}
-	fit.Quirks = p.quirks & (vendors.BudgetThinking | vendors.NeedsSignature)
+	fit.Quirks = p.quirks & (vendors.BudgetThinking | vendors.NeedsSignature | vendors.OwnItems)
 	if !fit.Forget && !p.dropRefused(fit, f.Unsupported()) {
 		return false
 	}

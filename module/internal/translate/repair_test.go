@@ -48,6 +48,8 @@ func TestRepair(t *testing.T) {
 		{"responses", "/m", `"include":["message.output_text.logprobs"]`, 400, `{"error":{"message":"Not supported.","param":"include"}}`, "", ""},
 		{"responses", "/m", `"store":true`, 400, "Unsupported parameter: store", "", ""},
 		{"responses", "/m", input(userHi, script.ThoughtItem), 400, "Could not decrypt the provided encrypted_content", "earlier_reasoning", "SIGNED"},
+		{"responses", "openai/m", input(userHi, script.ThoughtItem, with(calledF, `"id":"fc_1"`), answeredF), 400,
+			"Invalid encrypted content", "earlier_reasoning", "fc_1"},
 		{"messages", "/m", thought, 400, "Invalid `signature` in `thinking` block", "earlier_reasoning", `"S"`},
 		{"messages", "/claude-haiku-4-5", with(thought, `"thinking":{"type":"enabled"},"context_management":{"edits":[{"type":"clear_thinking_1"}]}`), 400,
 			"Invalid `signature` in `thinking` block", "thinking earlier_reasoning", "thinking"},

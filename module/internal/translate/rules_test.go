@@ -2,6 +2,7 @@ package translate
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -42,6 +43,8 @@ var toolChanges = with(messages(userHi, `{"role":"system","content":[{"type":"to
 	{"type":"tool_addition","tool":{"type":"tool_reference","name":"g"}},
 	{"type":"tool_addition","tool":{"type":"tool_definition","definition":{"name":"h","input_schema":{"type":"object"}}}}]}`),
 	`"tools":[{"name":"f"},{"name":"g","defer_loading":true}]`)
+
+var longID = strings.Repeat("c", 65)
 
 var mistralThought = messages(userHi, `{"role":"assistant","content":[{"type":"thinking","thinking":[]},{"type":"text","text":"a"}]}`, userHi)
 
@@ -124,6 +127,17 @@ var ruleCases = []struct {
 		want{"thinking": `{"type":"adaptive","display":"summarized"}`, "output_config.effort": `"low"`}, "thinking.budget_tokens temperature"},
 	{"an effort", "messages messages", "/claude-haiku-4-5", hello("messages", `"thinking":{"type":"adaptive"},"output_config":{"effort":"low"}`),
 		want{"thinking": `{"type":"enabled","budget_tokens":2048}`, "output_config": ""}, "output_config.effort"},
+	{"ids that begin afresh", "messages messages", "anthropic/m", messages(userHi, usedF, result("messages", "c", "r"), usedF, result("messages", "c", "r"), usedF, userHi),
+		want{"messages.#.content.0.id": `["c","` + ir.Portable("c#1", 64) + `","` + ir.Portable("c#2", 64) + `"]`,
+			"messages.#.content.0.tool_use_id": `["c","` + ir.Portable("c#1", 64) + `","` + ir.Portable("c#2", 64) + `"]`}, ""},
+	{"unsigned thinking", "messages messages", "anthropic/m", messages(userHi, `{"role":"assistant","content":[{"type":"thinking","signature":""},
+		{"type":"thinking"},{"type":"thinking","signature":"S"},{"type":"redacted_thinking","data":"D"},{"type":"text","text":"a"}]}`, userHi),
+		want{"messages.1.content.#.type": `["thinking","redacted_thinking","text"]`, "messages.1.content.0.signature": `"S"`}, ""},
+	{"long call ids", "responses responses", "openai/m",
+		strings.NewReplacer(`"c"`, quote(longID), `"d"`, quote(longID+"d")).Replace(input(calledF, answeredF, strings.Replace(calledF, `"c"`, `"d"`, 1))),
+		want{"input.#.call_id": fmt.Sprintf("[%[1]q,%[1]q,%[2]q,%[2]q]", ir.Portable(longID, 64), ir.Portable(longID+"d", 64))}, ""},
+	{"no calls", "chat chat", "openai/m", messages(userHi, with(saidOK, `"tool_calls":[]`), userHi), want{"messages.1": saidOK}, ""},
+	{"an answer last", "responses chat", "mistral/m", input(userHi, saidOK), want{"messages.2": `{"role":"user","content":"Continue."}`}, ""},
 	{"another's ids", "messages messages", "anthropic/m", strings.ReplaceAll(messages(userHi, usedF, result("messages", "c", "r")), `"c"`, `"f:0"`),
 		want{"[messages.1.content.0.id,messages.2.content.0.tool_use_id]": `["` + ir.Portable("f:0", 64) + `","` + ir.Portable("f:0", 64) + `"]`}, ""},
 }

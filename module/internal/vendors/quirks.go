@@ -28,12 +28,13 @@ const (
 	NeedsReasoning                      // Chat: wants reasoning_content on every assistant message
 	NeedsSignature                      // Chat: wants a thought signature on every message with calls
 	NoDeveloper                         // Chat: has no developer role
+	NoEmptyCalls                        // Chat: refuses an empty list of calls
 	StrictOrder                         // Chat: only an answer follows results, none is empty, and instructions lead
 	LimitFrom16                         // Responses: refuses a lower max_output_tokens
-	OwnItems                            // Responses: refuses other servers' item ids, and reasoning in the clear
+	OwnItems                            // Responses: refuses other servers' item ids, long call ids, and reasoning in the clear
 	PlainTools                          // Responses: lacks Codex's kinds of tool, and is fussy about reasoning items
 	CacheOnRequest                      // Messages: takes one cache mark for the whole request
-	StrictBlocks                        // Messages: refuses blank text, and call ids with other characters
+	StrictBlocks                        // Messages: refuses blank text, unsigned thinking, and call ids that repeat or have other characters
 	OneSampler                          // Messages: takes temperature or top_p, but not both
 	BudgetThinking                      // Messages: thinks only within a budget, and not from midway in a tool loop
 	AdaptiveThinking                    // Messages: takes an effort in place of a budget
@@ -44,7 +45,7 @@ const (
 	EditsTranslations = NeedsReasoning | NeedsSignature | StrictOrder
 
 	likeOpenAI = SystemAnywhere | NeedsResults | FixedSampling | NeedsProperties | CompletionTokens | Verbosity |
-		FourStops | CallIDsUpTo40 | LimitFrom16 | OwnItems
+		FourStops | CallIDsUpTo40 | NoEmptyCalls | LimitFrom16 | OwnItems
 	likeMistral = NeedsResults | CallIDsOf9 | NoDeveloper | StrictOrder
 	likeGemini  = NeedsResults | NeedsSignature
 	likeClaude  = NeedsResults | CacheMarks | StrictBlocks

@@ -24,12 +24,14 @@ func (chat) Conform(f *protocol.Fit) {
 
 	quirks := vendors.EditsTranslations
 	if !f.Translated { // translation has seen to these
-		quirks |= vendors.NeedsResults | vendors.NoDeveloper | vendors.CallIDsOf9 | vendors.CallIDsUpTo40
+		quirks |= vendors.NeedsResults | vendors.NoDeveloper | vendors.CallIDsOf9 | vendors.CallIDsUpTo40 | vendors.NoEmptyCalls
 	}
 	if f.AnswerFields != nil || f.MustRead(layout.History, quirks) {
 		h := history{Fit: f, list: rawjson.NewList(f.Get(layout.History))}
 		h.list.Skim("tool_calls", h.noteCall, h.conform)
-		h.interrupt()
+		if h.interrupt(); f.Translated && f.Has(vendors.StrictOrder) && h.previous == "assistant" {
+			h.list.Insert(func(dst []byte) []byte { return append(dst, `{"role":"user","content":"`+ir.GoOn+`"}`...) })
+		}
 		f.Store(layout.History, h.list)
 	}
 }
@@ -180,7 +182,8 @@ func (h *history) conformAnswer(m *rawjson.Members, isAssistant bool) {
 	}
 	blank := isAssistant && h.Has(vendors.NeedsReasoning) && kept["reasoning_content"] == "" && (forgets || !m.Get("reasoning_content").IsString())
 	thoughts := (forgets || !h.Has(vendors.StrictOrder)) && m.Get("content").Any(isThought) // only Mistral has such parts
-	edit := seals > 0 || blank || thoughts || h.editCalls
+	noCalls := h.Has(vendors.NoEmptyCalls) && h.seen == 0 && m.Get("tool_calls").IsArray()
+	edit := seals > 0 || blank || thoughts || h.editCalls || noCalls
 	if h.Forget || h.AnswerFields != nil {
 		for key, v := range m.Value.Fields() {
 			reasons := h.Forget && (key == "content" && v.Any(isThought) || key != "content" && isReasoning(key, v))
@@ -202,7 +205,7 @@ func (h *history) conformAnswer(m *rawjson.Members, isAssistant bool) {
 	h.list.Replace(func(dst []byte) []byte {
 		dst = m.Value.Rewrite(dst, func(dst []byte, key string, v rawjson.Value) []byte {
 			switch {
-			case unknown(key), blank && key == "reasoning_content":
+			case unknown(key), noCalls && key == "tool_calls", blank && key == "reasoning_content":
 				return dst
 			case forgets && slices.Contains(reasoningFields[:], key):
 				thought := kept[key]

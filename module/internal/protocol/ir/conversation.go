@@ -183,6 +183,9 @@ const (
 // Interrupted is the result of a call that has none.
 const Interrupted = "The tool call was interrupted, and has no result."
 
+// GoOn follows a last turn of the assistant's, where that would be refused or continued.
+const GoOn = "Continue."
+
 // Speak begins the content of a message, under the role that the client named.
 // A later instruction stays in its place: moved up, it would spoil the prompt cache.
 func (r *Request) Speak(role string) {

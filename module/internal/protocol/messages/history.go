@@ -1,6 +1,9 @@
 package messages
 
 import (
+	"strconv"
+	"strings"
+
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
@@ -16,10 +19,18 @@ type history struct {
 	message  blockCounts
 	calls    protocol.OpenCalls // of the message being read
 	tools    toolChanges
+	read     int // messages
+	uses     map[string]idUse
 
 	// Of the last tool loop.
 	looping, thought, interrupted bool
 }
+
+// An idUse is the last message to have a call with some id, and how many did before it.
+type idUse struct{ message, earlier int }
+
+// maxIDs bounds the memory that it takes to notice a repeated id.
+const maxIDs = 4096
 
 type blockCounts struct {
 	kept, dropped, calls, results int
@@ -39,17 +50,38 @@ func conformHistory(f *protocol.Fit) bool {
 // drops reports whether a block is to go. A handover can leave blank text.
 func (h *history) drops(block *rawjson.Members) bool {
 	kind := block.Str("type")
+	if kind == "thinking" && h.Has(vendors.StrictBlocks) && block.Text("signature") == "" {
+		return true
+	}
 	return ir.IsSeal(block.Get("signature")) || h.Forget && isThinking(kind) || kind == "text" && block.Text("text").IsBlank()
 }
 
 // id returns a call's id as the target takes it.
 func (h *history) id(id rawjson.Value) rawjson.Value {
 	if h.Has(vendors.StrictBlocks) && id.Text() != "" {
-		if portable := ir.Portable(id.Str(), ir.MaxID); portable != id.Str() {
+		name := id.Str()
+		if earlier := h.uses[name].earlier; earlier > 0 {
+			name += "#" + strconv.Itoa(earlier)
+		}
+		if portable := ir.Portable(name, ir.MaxID); portable != id.Str() {
 			return protocol.Quoted(rawjson.Text(portable))
 		}
 	}
 	return id
+}
+
+// noteUse counts a call's id, as some servers number their calls afresh every
+// turn. Claude's own ids never repeat, and so cost nothing here.
+func (h *history) noteUse(id string) {
+	switch use, seen := h.uses[id]; {
+	case seen && use.message != h.read:
+		h.uses[id] = idUse{h.read, use.earlier + 1}
+	case seen, len(h.uses) == maxIDs, strings.HasPrefix(id, "toolu_"):
+	case h.uses == nil:
+		h.uses = map[string]idUse{id: {message: h.read}}
+	default:
+		h.uses[id] = idUse{message: h.read}
+	}
 }
 
 var idKeys = map[string]string{"tool_use": "id", "tool_result": "tool_use_id"}
@@ -64,6 +96,9 @@ func (h *history) noteBlock(block *rawjson.Members) {
 	m.opensWithThought = m.opensWithThought || m.kept == 0 && isThinking(kind)
 	if m.kept++; idKeys[kind] == "" {
 		return
+	}
+	if kind == "tool_use" && h.Has(vendors.StrictBlocks) {
+		h.noteUse(block.Str("id"))
 	}
 	id := h.id(block.Get(idKeys[kind]))
 	if m.respelt = m.respelt || id != block.Get(idKeys[kind]); kind == "tool_result" {
@@ -120,6 +155,7 @@ func (h *history) conform(message *rawjson.Members) {
 	if !empty {
 		h.followLoop(role, m)
 	}
+	h.read++
 	h.open, h.calls, h.message, h.previous = append(h.open, h.calls...), h.calls[:0], blockCounts{}, role
 }
 

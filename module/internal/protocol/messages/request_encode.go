@@ -76,7 +76,7 @@ func writeHistory(w *rawjson.Writer, r *ir.Request) {
 	case ir.Assistant:
 		// The client asked for a new turn, and this would be taken for a prefill.
 		speak(ir.User)
-		w.Typed("", "text").Text("text", "Continue.").End()
+		w.Typed("", "text").Text("text", ir.GoOn).End()
 	}
 	w.EndArray().End().EndArray()
 }

@@ -1,6 +1,7 @@
 package responses
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"strings"
@@ -92,7 +93,7 @@ func conformInput(f *protocol.Fit) {
 			f.Forgot = true
 		case interrupted:
 			list.Replace(func(dst []byte) []byte {
-				return append(append(append(m.apply(dst, item.Value), output...), id...), '}')
+				return append(append(append(m.apply(dst, item.Value), output...), cmp.Or(m.callID, id)...), '}')
 			})
 		case m != mend{}:
 			list.Replace(func(dst []byte) []byte { return m.apply(dst, item.Value) })
@@ -115,11 +116,18 @@ func hasForeignID(item *rawjson.Members) bool {
 type mend struct {
 	drop       string
 	addSummary bool
+	callID     rawjson.Value
 }
 
 func mendOf(f *protocol.Fit, item *rawjson.Members) (m mend) {
-	if f.Has(vendors.OwnItems) && hasForeignID(item) {
-		m.drop = "id"
+	if f.Has(vendors.OwnItems) {
+		// By an item's id, OpenAI would miss the reasoning that led to it.
+		if hasForeignID(item) || f.Forget && item.Get("id") != "" && idPrefixes[item.Str("type")] != "" {
+			m.drop = "id"
+		}
+		if id := item.Str("call_id"); len(id) > ir.MaxID {
+			m.callID = protocol.Quoted(rawjson.Text(ir.Portable(id, ir.MaxID)))
+		}
 	}
 	if f.Has(vendors.PlainTools) && item.Str("type") == layout.Reasoning {
 		for key, v := range item.Value.Fields() {
@@ -136,6 +144,9 @@ func (m mend) apply(dst []byte, item rawjson.Value) []byte {
 	dst = item.Rewrite(dst, func(dst []byte, key string, v rawjson.Value) []byte {
 		if key == m.drop || m.addSummary && key == "summary" {
 			return dst
+		}
+		if key == "call_id" {
+			v = cmp.Or(m.callID, v)
 		}
 		return append(dst, v...)
 	})
