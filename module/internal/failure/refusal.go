@@ -14,10 +14,15 @@ func (f *Failure) StaleReasoning() bool {
 
 // Unsupported returns a test of whether the target has refused a field as one that
 // it does not support, which an invalid value is not. It is nil if it refused none.
-func (f *Failure) Unsupported() func(field string) bool {
+func (f *Failure) Unsupported() func(field string) bool { return f.names(unsupported.MatchString) }
+
+// Restricted is Unsupported for a field of which the target takes only other values.
+func (f *Failure) Restricted() func(field string) bool { return f.names(restricted.MatchString) }
+
+func (f *Failure) names(fits func(subject string) bool) func(field string) bool {
 	status := f.meant()
 	if f.Reason != RequestRejected || status != http.StatusBadRequest && status != http.StatusUnprocessableEntity ||
-		!unsupported.MatchString(f.Upstream.subject) {
+		!fits(f.Upstream.subject) {
 		return nil
 	}
 	named := f.Upstream.words

@@ -26,6 +26,9 @@ type Fit struct {
 	// Reword is set if the target could take the request only by way of translation.
 	Reword bool
 
+	// Dulled is set if the target was kept from reasoning, which another protocol may allow.
+	Dulled bool
+
 	// LeftOut names the hints that were taken out or changed.
 	LeftOut []string
 
@@ -74,10 +77,43 @@ func (f *Fit) Drop(paths ...string) {
 	}
 }
 
-// DropSampling leaves out the sampling options. A client's default does no harm.
-func (f *Fit) DropSampling() {
+// CacheMark is the key of a cache mark, which may be on a request or on its pieces.
+const CacheMark = "cache_control"
+
+// DropMarks leaves out the cache marks on a request's pieces, and reports whether it had any.
+func (f *Fit) DropMarks() (had bool) {
+	for _, key := range [...]string{"system", "tools", "messages"} {
+		if list := f.Get(key); list.IsArray() && strings.Contains(string(list), `"`+CacheMark+`"`) {
+			const depth = 2 // a message, its blocks, and those of a result
+			if bare := appendUnmarked(make([]byte, 0, len(list)), list, depth, &had); had {
+				f.Body = f.Body.With(key, bare)
+				f.LeaveOut(CacheMark)
+			}
+		}
+	}
+	return had
+}
+
+func appendUnmarked(dst []byte, list rawjson.Value, depth int, had *bool) []byte {
+	return list.Rewrite(dst, func(dst []byte, _ string, piece rawjson.Value) []byte {
+		return piece.Rewrite(dst, func(dst []byte, key string, v rawjson.Value) []byte {
+			switch {
+			case key == CacheMark:
+				*had = true
+				return dst
+			case key == "content" && depth > 0 && v.IsArray():
+				return appendUnmarked(dst, v, depth-1, had)
+			}
+			return append(dst, v...)
+		})
+	})
+}
+
+// DropSampling leaves out the sampling options. A client's default does no harm, nor
+// does its top_p if that is at least minTopP.
+func (f *Fit) DropSampling(minTopP float64) {
 	for _, key := range [...]string{"temperature", "top_p", "top_k"} {
-		if v := f.Get(key); v != "" && (f.Translated || v.Float() != 1) {
+		if v := f.Get(key); v != "" && (f.Translated || v.Float() != 1 && (key != "top_p" || v.Float() < minTopP)) {
 			f.Drop(key)
 		}
 	}
@@ -86,7 +122,9 @@ func (f *Fit) DropSampling() {
 // FitHints leaves out the hints that the target refuses, and brings the effort at
 // that path within its range.
 func (f *Fit) FitHints(effortPath string) {
-	f.Drop(f.Refuses...)
+	if f.Drop(f.Refuses...); !f.Translated && slices.Contains(f.Refuses, CacheMark) {
+		f.DropMarks()
+	}
 	asked := f.Get(effortPath).Str()
 	if taken := f.Effort(asked); taken != asked {
 		if f.Drop(effortPath); taken != "" {

@@ -56,8 +56,9 @@ type Prepared struct {
 // Prepare builds the target's request from the client's, which it leaves alone.
 // An error means that the target cannot take it, and quotes no prompt.
 func Prepare(r *protocol.Request, t Target) (p *Prepared, err error) {
-	p = &Prepared{Protocol: r.Protocol, Path: r.Operation.Path, Body: r.WithLimit(t.adjustLimit), repairs: maxRepairs}
 	rules := t.rules(r)
+	t.MaxOutputTokens = cmp.Or(t.MaxOutputTokens, rules.Ceiling)
+	p = &Prepared{Protocol: r.Protocol, Path: r.Operation.Path, Body: r.WithLimit(t.adjustLimit), repairs: maxRepairs}
 	switch p.quirks = rules.Quirks; {
 	case len(t.Protocols) == 0 || slices.Contains(t.Protocols, r.Protocol):
 		err = p.pass(r, t, rules)
@@ -92,6 +93,12 @@ func (p *Prepared) pass(r *protocol.Request, t Target, rules vendors.Rules) erro
 	fit := &protocol.Fit{Rules: rules, Body: p.Body}
 	if p.Protocol.Conform(fit); fit.Reword {
 		return p.translate([]protocol.Protocol{p.Protocol}, t, rules)
+	}
+	if fit.Dulled && len(t.Edits) == 0 { // edits are written for one protocol
+		others := slices.DeleteFunc(slices.Clone(t.Protocols), func(other protocol.Protocol) bool { return other == p.Protocol })
+		if len(others) > 0 && p.translate(others, t, rules) == nil {
+			return nil
+		}
 	}
 	p.Body, p.LeftOut = fit.Body.With("model", rawjson.Quote(t.Model)), fit.LeftOut
 	if r.Stream && t.AskUsage {

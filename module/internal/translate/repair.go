@@ -36,7 +36,7 @@ func (p *Prepared) Repair(f *failure.Failure) bool {
 	// The other rules have been applied, and the operator's edits after them.
 	fit := &protocol.Fit{Body: p.Body, LeftOut: p.LeftOut, Forget: f.StaleReasoning()}
 	fit.Quirks = p.quirks & (vendors.BudgetThinking | vendors.NeedsSignature | vendors.OwnItems)
-	if !fit.Forget && !p.dropRefused(fit, f.Unsupported()) {
+	if !fit.Forget && !p.dropRefused(fit, f.Unsupported()) && !dropEffort(fit, f.Restricted()) {
 		return false
 	}
 	if p.Protocol.Conform(fit); fit.Err != nil || fit.Forget && !fit.Forgot {
@@ -64,6 +64,9 @@ func (p *Prepared) dropRefused(fit *protocol.Fit, refused func(field string) boo
 			p.Exchange, paths = &x, append(paths, key)
 		}
 	}
+	if refused(protocol.CacheMark) && fit.DropMarks() {
+		paths = append(paths, protocol.CacheMark)
+	}
 	for _, hint := range vagueHints {
 		if len(paths) == 0 && isHint(hint.path, fit.Get(hint.path), refused) && refused(hint.word) {
 			paths = append(paths, hint.path)
@@ -71,6 +74,18 @@ func (p *Prepared) dropRefused(fit *protocol.Fit, refused func(field string) boo
 	}
 	fit.Drop(paths...)
 	return len(paths) > 0
+}
+
+// dropEffort reports whether the request had an effort that is valid elsewhere, but
+// is not among those that the target lists.
+func dropEffort(fit *protocol.Fit, restricted func(field string) bool) bool {
+	for _, hint := range vagueHints {
+		if restricted != nil && hint.word == "effort" && vendors.IsEffort(fit.Get(hint.path).Str()) && restricted(hint.word) {
+			fit.Drop(hint.path)
+			return true
+		}
+	}
+	return false
 }
 
 // isHint reports whether a vague hint is there, and can go.

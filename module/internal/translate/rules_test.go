@@ -21,6 +21,7 @@ const (
 	usedF       = `{"role":"assistant","content":[{"type":"tool_use","id":"c","name":"f","input":{}}]}`
 	abandoned   = `"` + string(protocol.Abandoned) + `"`
 	interrupted = `"` + ir.Interrupted + `"`
+	plainTool   = `"tools":[{"type":"function","function":{"name":"f"}}]`
 	looseSchema = `{"type":"object","properties":{"n":{"type":"integer","minimum":1},"o":{"oneOf":[{"type":"object"}]}}}`
 )
 
@@ -138,6 +139,22 @@ var ruleCases = []struct {
 		want{"input.#.call_id": fmt.Sprintf("[%[1]q,%[1]q,%[2]q,%[2]q]", ir.Portable(longID, 64), ir.Portable(longID+"d", 64))}, ""},
 	{"no calls", "chat chat", "openai/m", messages(userHi, with(saidOK, `"tool_calls":[]`), userHi), want{"messages.1": saidOK}, ""},
 	{"an answer last", "responses chat", "mistral/m", input(userHi, saidOK), want{"messages.2": `{"role":"user","content":"Continue."}`}, ""},
+	{"another's marks", "chat chat", "groq/m", with(messages(with(user(`{"type":"text","text":"a",`+cached+`}`), cached)),
+		`"tools":[{`+cached+`,"function":{"parameters":{"properties":{"cache_control":{}}}}}]`),
+		want{"messages.0": user(`{"type":"text","text":"a"}`), "tools": `[{"function":{"parameters":{"properties":{"cache_control":{}}}}}]`}, "cache_control"},
+	{"a ceiling", "messages messages", "/claude-haiku-4-5", with(messages(userHi), `"max_tokens":128000`), want{"max_tokens": "64000"}, ""},
+	{"a ceiling", "messages chat", "openai/gpt-4o", with(messages(userHi), `"max_tokens":32000`), want{"max_completion_tokens": "16384"}, ""},
+	{"no ceiling", "messages messages", "/claude-3-7-sonnet", with(messages(userHi), `"max_tokens":128000`), want{"max_tokens": "128000"}, ""},
+	{"top_p while thinking", "messages messages", "/claude-haiku-4-5", hello("messages", `"thinking":{"type":"enabled"},"top_p":0.95,"top_k":5`),
+		want{"top_p": "0.95"}, "top_k"},
+	{"a forced tool", "responses chat", "deepseek/m", hello("responses", responsesTool+`,"tool_choice":"required","reasoning":{"effort":"low"}`),
+		want{"[thinking.type,tool_choice]": `["disabled","required"]`}, "reasoning_effort"},
+	{"no effort", "chat chat", "deepseek/m", hello("chat", `"reasoning_effort":"none","max_completion_tokens":9`),
+		want{"[thinking.type,max_tokens]": `["disabled",9]`}, "reasoning_effort"},
+	{"tools or an effort", "chat chat", "openai/gpt-5.4", hello("chat", plainTool+`,"reasoning_effort":"low","temperature":0`),
+		want{"reasoning_effort": "", "temperature": "0"}, "reasoning_effort"},
+	{"tools or reasoning", "chat chat", "openai/gpt-5.6-luna", hello("chat", plainTool), want{"reasoning_effort": `"none"`}, "reasoning_effort"},
+	{"reasoning unasked", "chat responses", "openai/gpt-5", hello("chat"), want{"include": `["reasoning.encrypted_content"]`, "reasoning": ""}, ""},
 	{"another's ids", "messages messages", "anthropic/m", strings.ReplaceAll(messages(userHi, usedF, result("messages", "c", "r")), `"c"`, `"f:0"`),
 		want{"[messages.1.content.0.id,messages.2.content.0.tool_use_id]": `["` + ir.Portable("f:0", 64) + `","` + ir.Portable("f:0", 64) + `"]`}, ""},
 }
@@ -188,6 +205,20 @@ func TestEachProtocolIsTried(t *testing.T) {
 	p, err := Prepare(r, Target{Protocols: []protocol.Protocol{protocols.Named("chat"), protocols.Named("responses")}})
 	if err != nil || p.Protocol.Name() != "responses" {
 		t.Errorf("got %s, %v", p.Protocol.Name(), err)
+	}
+}
+
+func TestToolsKeepTheirEffortByWayOfResponses(t *testing.T) {
+	chat, both := protocols.Named("chat"), at("openai/gpt-5.4")
+	both.Protocols = []protocol.Protocol{protocols.Named("responses"), chat}
+	for members, spoken := range map[string]string{
+		plainTool + `,"reasoning_effort":"low"`: "responses", plainTool + `,"reasoning_effort":"low","n":2`: "chat",
+		plainTool: "chat", `"reasoning_effort":"low"`: "chat",
+	} {
+		p, err := Prepare(protocols.NewRequest(chat, hello("chat", members)), both)
+		if err != nil || p.Protocol.Name() != spoken || spoken == "responses" && p.Body.Get("reasoning").Get("effort") != `"low"` {
+			t.Errorf("%s: got %s, %v", members, p.Body.Bytes(), err)
+		}
 	}
 }
 

@@ -28,6 +28,8 @@ const (
 	NeedsReasoning                      // Chat: wants reasoning_content on every assistant message
 	NeedsSignature                      // Chat: wants a thought signature on every message with calls
 	NoDeveloper                         // Chat: has no developer role
+	ThinkingSwitch                      // Chat: thinks unless told otherwise, and then refuses a forced tool
+	ToolsOrEffort                       // Chat: refuses tools while it reasons
 	NoEmptyCalls                        // Chat: refuses an empty list of calls
 	StrictOrder                         // Chat: only an answer follows results, none is empty, and instructions lead
 	LimitFrom16                         // Responses: refuses a lower max_output_tokens
@@ -72,6 +74,9 @@ type Rules struct {
 
 	// Limit is a limit with room to think, for a request that needs one and has none.
 	Limit int
+
+	// Ceiling is the highest limit that it takes, if that is known and lower than agents ask for.
+	Ceiling int
 }
 
 // A row has the rules of the models whose ids, in lower case, fit. In each list
@@ -90,11 +95,13 @@ var (
 
 // families have their rules on any host.
 var families = []row{
-	{ids(`claude-3-(haiku|sonnet|opus)`), Rules{Quirks: oldClaude, Efforts: noEffort, Limit: 4096}},
-	{ids(`claude-3[-.]5`), Rules{Quirks: oldClaude, Efforts: noEffort, Limit: 8192}},
-	{ids(`claude-opus-4[-.]5\b`), Rules{Quirks: oldClaude, Efforts: threeEfforts, Limit: 64000}},
-	{ids(`claude-opus-4([-.][01]\b|[-@]20|$)`), Rules{Quirks: oldClaude, Efforts: noEffort, Limit: 32000}},
-	{ids(`claude-(3|[a-z]+-4([-.][015]\b|[-@]20|$))`), Rules{Quirks: oldClaude, Efforts: noEffort, Limit: 64000}},
+	{ids(`claude.*distill`), Rules{}}, // another model, trained on its answers
+	{ids(`claude-3-(haiku|sonnet|opus)`), Rules{Quirks: oldClaude, Efforts: noEffort, Limit: 4096, Ceiling: 4096}},
+	{ids(`claude-3[-.]5`), Rules{Quirks: oldClaude, Efforts: noEffort, Limit: 8192, Ceiling: 8192}},
+	{ids(`claude-3`), Rules{Quirks: oldClaude, Efforts: noEffort, Limit: 64000}}, // a beta raises its ceiling
+	{ids(`claude-opus-4[-.]5\b`), Rules{Quirks: oldClaude, Efforts: threeEfforts, Limit: 64000, Ceiling: 64000}},
+	{ids(`claude-opus-4([-.][01]\b|[-@]20|$)`), Rules{Quirks: oldClaude, Efforts: noEffort, Limit: 32000, Ceiling: 32000}},
+	{ids(`claude-[a-z]+-4([-.][015]\b|[-@]20|$)`), Rules{Quirks: oldClaude, Efforts: noEffort, Limit: 64000, Ceiling: 64000}},
 	{ids(`claude-[a-z]+-4[-.]6\b`), Rules{Quirks: newClaude | NoSystemTurn, Efforts: words("low medium high max"), Limit: 64000}},
 	{ids(`claude-[a-z]+-4[-.]7\b`), Rules{Quirks: newClaude | OnlyAdaptive | NoSystemTurn, Limit: 64000}},
 	{ids(`claude`), Rules{Quirks: newClaude | OnlyAdaptive, Limit: 64000}},
@@ -104,29 +111,40 @@ var families = []row{
 
 var (
 	openAIModels = []row{
-		{ids(`^gpt-4`), Rules{Efforts: noEffort, Refuses: words("reasoning.summary")}},
+		{ids(`^gpt-4o`), Rules{Efforts: noEffort, Refuses: noSummary, Ceiling: 16384}},
+		{ids(`^gpt-4\.1`), Rules{Efforts: noEffort, Refuses: noSummary, Ceiling: 32768}},
+		{ids(`^gpt-4`), Rules{Efforts: noEffort, Refuses: noSummary}},
 		{ids(`^o[134]\b`), Rules{Quirks: AlwaysReasons | NoStops, Efforts: threeEfforts}},
 		{ids(`^gpt-5(-mini|-nano)?(-20|$)`), Rules{Quirks: AlwaysReasons | NoStops, Efforts: words("minimal low medium high")}},
 		{ids(`^gpt-5\.1(-20|$)`), Rules{Quirks: NoStops, Efforts: words("none low medium high")}},
-		{ids(`^gpt-5\.[2-5](-mini|-nano)?(-20|$)`), Rules{Quirks: NoStops, Efforts: words("none low medium high xhigh")}},
+		{ids(`^gpt-5\.[23](-mini|-nano)?(-20|$)`), Rules{Quirks: NoStops, Efforts: words("none low medium high xhigh")}},
+		{ids(`^gpt-5\.[45](-mini|-nano)?(-20|$)`), Rules{Quirks: NoStops | ToolsOrEffort, Efforts: words("none low medium high xhigh")}},
+		{ids(`^gpt-5\.6\b`), Rules{Quirks: AlwaysReasons | ToolsOrEffort}},
 	}
-	groqRefuses, groqFields = words("prompt_cache_key"), words("role content name reasoning function_call tool_calls")
+	noSummary               = words("reasoning.summary")
+	geminiRefuses           = words("store seed frequency_penalty metadata prediction prompt_cache_key")
+	groqRefuses, groqFields = words("prompt_cache_key cache_control"), words("role content name reasoning function_call tool_calls")
 )
 
 // hosted has the rules that hold only at one vendor.
 var hosted = map[string][]row{
 	"azure":  openAIModels,
 	"openai": openAIModels,
-	"gemini": {{ids(``), Rules{
-		Efforts: words("none minimal low medium high"), Refuses: words("store seed frequency_penalty metadata prediction prompt_cache_key"),
-	}}},
+	"deepseek": {
+		{ids(`^deepseek-chat`), Rules{}},
+		{ids(``), Rules{Quirks: ThinkingSwitch}},
+	},
+	"gemini": {
+		{ids(`-pro\b`), Rules{Efforts: words("minimal low medium high"), Refuses: geminiRefuses}},
+		{ids(``), Rules{Efforts: words("none minimal low medium high"), Refuses: geminiRefuses}},
+	},
 	"groq": {
 		{ids(`gpt-oss`), Rules{Efforts: threeEfforts, Refuses: groqRefuses, AnswerFields: groqFields}},
 		{ids(``), Rules{Refuses: groqRefuses, AnswerFields: groqFields}},
 	},
 	"mistral": {{ids(``), Rules{
 		Efforts: words("none high"), AnswerFields: words("role content name prefix tool_calls"),
-		Refuses: words("store seed user safety_identifier prompt_cache_key prompt_cache_retention verbosity"),
+		Refuses: words("store seed user safety_identifier prompt_cache_key prompt_cache_retention cache_control verbosity"),
 	}}},
 	"xai": {{ids(`^grok-(4$|4-|code|4\.20.*reasoning)`), Rules{Quirks: NoStops, Efforts: noEffort}}},
 }
@@ -148,6 +166,7 @@ func RulesOf(v *Vendor, model string) Rules {
 		}
 		own := firstFit(hosted[v.Name], model)
 		rules.Quirks, rules.Refuses, rules.AnswerFields = rules.Quirks|own.Quirks, own.Refuses, own.AnswerFields
+		rules.Ceiling = max(rules.Ceiling, own.Ceiling)
 		if own.Efforts != nil {
 			rules.Efforts = own.Efforts
 		}
@@ -159,6 +178,9 @@ func RulesOf(v *Vendor, model string) Rules {
 func QuirksOf(v *Vendor, model string) Quirks { return RulesOf(v, model).Quirks }
 
 var allEfforts = words("none minimal low medium high xhigh max")
+
+// IsEffort reports whether a word is an effort that some model takes.
+func IsEffort(word string) bool { return slices.Contains(allEfforts, word) }
 
 // Effort returns the highest effort that the model takes up to the one asked for,
 // else its lowest, or "" if it takes none. Only "none" turns reasoning off. A word

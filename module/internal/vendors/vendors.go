@@ -33,7 +33,7 @@ var All = []*Vendor{
 	{"azure", nil, []string{"*.openai.azure.com", "*.services.ai.azure.com", "*.cognitiveservices.azure.com"}, likeOpenAI},
 	{"bedrock", nil, []string{"bedrock-runtime*.amazonaws.com", "bedrock-mantle.*.api.aws"}, 0},
 	{"deepseek", preset("https://api.deepseek.com", "chat", "DEEPSEEK_API_KEY"), []string{"api.deepseek.com"},
-		NeedsResults | NeedsReasoning | NoDeveloper | NoEmptyCalls},
+		NeedsResults | NeedsReasoning | NoDeveloper | NoEmptyCalls | PlainLimit},
 	{"gemini", preset("https://generativelanguage.googleapis.com/v1beta/openai", "chat", "GEMINI_API_KEY"),
 		[]string{"generativelanguage.googleapis.com"}, likeGemini},
 	{"groq", preset("https://api.groq.com/openai/v1", "chat", "GROQ_API_KEY"), []string{"api.groq.com"}, FourStops},

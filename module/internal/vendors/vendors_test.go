@@ -23,6 +23,7 @@ func TestFamilies(t *testing.T) {
 		"claude-opus-4-6": newClaude | NoSystemTurn, "claude-opus-4-7": latest | NoSystemTurn,
 		"anthropic/claude-opus-4.8": latest, "claude-sonnet-5": latest, "claude-haiku-5-5": latest,
 		"mistralai/Devstral-Small": likeMistral, "google/gemini-3-pro": likeGemini, "glm-4.6": 0,
+		"qwen3-claude-4.6-opus-distilled": 0,
 	} {
 		if got := QuirksOf(nil, model); got != want {
 			t.Errorf("%s: got %b, want %b", model, got, want)
@@ -48,6 +49,7 @@ func TestEfforts(t *testing.T) {
 		{"openai", "o3-mini", "minimal", "low"}, {"azure", "gpt-5", "none", "minimal"}, {"openai", "gpt-5.1", "xhigh", "high"},
 		{"openai", "gpt-5.5", "minimal", "low"}, {"openai", "gpt-5.5", "max", "xhigh"}, {"openai", "gpt-5", "bogus", "bogus"},
 		{"openai", "gpt-4.1", "low", ""}, {"gemini", "gemini-3-pro", "xhigh", "high"}, {"groq", "openai/gpt-oss-20b", "none", "low"}, {"groq", "qwen3", "none", "none"},
+		{"gemini", "gemini-2.5-pro", "none", "minimal"}, {"gemini", "gemini-2.5-flash", "none", "none"},
 		{"mistral", "m", "low", "high"}, {"mistral", "m", "none", "none"}, {"xai", "grok-4", "low", ""}, {"xai", "grok-3-mini", "low", "low"},
 	} {
 		if got := RulesOf(Named(c.vendor), c.model).Effort(c.asked); got != c.taken {

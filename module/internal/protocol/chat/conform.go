@@ -11,8 +11,11 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 )
 
+const effortKey = "reasoning_effort"
+
 func (chat) Conform(f *protocol.Fit) {
-	openai.Conform(f, "reasoning_effort")
+	conformReasoning(f)
+	openai.Conform(f, effortKey)
 	if f.Has(vendors.CompletionTokens) {
 		renameLimit(f, "max_tokens", "max_completion_tokens")
 	} else if f.Has(vendors.PlainLimit) {
@@ -33,6 +36,24 @@ func (chat) Conform(f *protocol.Fit) {
 			h.list.Insert(func(dst []byte) []byte { return append(dst, `{"role":"user","content":"`+ir.GoOn+`"}`...) })
 		}
 		f.Store(layout.History, h.list)
+	}
+}
+
+// conformReasoning turns reasoning off where the target would refuse it beside the tools.
+func conformReasoning(f *protocol.Fit) {
+	switch effort, choice := f.Get(effortKey).Str(), f.Get("tool_choice"); {
+	case f.Has(vendors.ThinkingSwitch) && f.Get("thinking") == "" &&
+		(effort == "none" || choice.Str() == ir.ChooseRequired || choice.Kind() == "function"):
+		f.Drop(effortKey)
+		f.Set("thinking", `{"type":"disabled"}`)
+	case !f.Has(vendors.ToolsOrEffort) || effort == "none" || !f.Get("tools").IsSet():
+	case f.Has(vendors.AlwaysReasons):
+		f.Dulled = true
+		f.Set(effortKey, `"none"`)
+		f.LeaveOut(effortKey)
+	case effort != "":
+		f.Dulled = true
+		f.Drop(effortKey)
 	}
 }
 

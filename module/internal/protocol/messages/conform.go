@@ -12,6 +12,9 @@ import (
 
 const effortPath = "output_config.effort"
 
+// minThinkingTopP is the lowest top_p that Claude takes while it thinks.
+const minThinkingTopP = 0.95
+
 func (messages) Conform(f *protocol.Fit) {
 	if f.Limit > 0 && f.Get("max_tokens") == "" {
 		f.Set("max_tokens", rawjson.Value(strconv.Itoa(f.Limit)))
@@ -31,8 +34,10 @@ func (messages) Conform(f *protocol.Fit) {
 
 	kind := f.Get("thinking").Kind()
 	thinks := kind == "enabled" || kind == "adaptive"
-	if thinks && (f.Translated || f.Has(vendors.OneSampler)) || f.Has(vendors.OnlyAdaptive) {
-		f.DropSampling()
+	if f.Has(vendors.OnlyAdaptive) {
+		f.DropSampling(1)
+	} else if thinks && (f.Translated || f.Has(vendors.OneSampler)) {
+		f.DropSampling(minThinkingTopP)
 	}
 	if f.Has(vendors.OneSampler) && f.Get("temperature") != "" {
 		f.Drop("top_p")

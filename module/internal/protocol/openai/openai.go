@@ -118,7 +118,7 @@ func writeSchema(w *rawjson.Writer, r *ir.Request, key string, s rawjson.Value, 
 func Conform(f *protocol.Fit, effortPath string) {
 	f.FitHints(effortPath)
 	if effort := f.Get(effortPath).Str(); f.Has(vendors.FixedSampling) && effort != "none" && (effort != "" || f.Has(vendors.AlwaysReasons)) {
-		f.DropSampling()
+		f.DropSampling(1)
 	}
 	if f.Translated || !f.Has(vendors.NeedsProperties) {
 		return

@@ -6,6 +6,7 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/openai"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 )
 
 func (responses) EncodeRequest(w *rawjson.Writer, r *ir.Request) {
@@ -122,7 +123,10 @@ func writeOptions(w *rawjson.Writer, r *ir.Request) {
 		if w.Object("reasoning").Optional("effort", rawjson.Escape(r.Effort)); r.ShowThought {
 			w.Text("summary", "auto")
 		}
-		w.End().Raw("include", `["reasoning.encrypted_content"]`)
+		w.End()
+	}
+	if r.Effort != "" || r.ShowThought || r.Quirks.Has(vendors.AlwaysReasons) {
+		w.Raw("include", `["reasoning.encrypted_content"]`)
 	}
 	if r.Format == nil && r.Verbosity == "" {
 		return
