@@ -283,6 +283,19 @@ func TestAWSSignature(t *testing.T) {
 		_ = response.Body.Close()
 		equal(t, "the scope", response.Header.Get("Scope"), "us-east-1/"+c.service+"/aws4_request")
 	}
+
+	t.Setenv("AWS_REGION", "eu-west-1")
+	for _, c := range []struct{ config, host, region string }{
+		{"aws", "bedrock-runtime.us-east-1.amazonaws.com:443", "us-east-1"},
+		{"aws", "bedrock-mantle.us-gov-west-1.api.aws", "us-gov-west-1"},
+		{"aws", "vpce-1-us-east-2a.bedrock-runtime.us-east-2.vpce.amazonaws.com", "us-east-2"},
+		{"aws", "proxy.us-east-1.test", "eu-west-1"},
+		{"aws {; region us-west-2; }", "bedrock-runtime.us-east-1.amazonaws.com", "us-west-2"},
+	} {
+		r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+c.host, nil) // it is never sent
+		equal(t, "signing", must(load(c.config)).Authenticate(r), nil)
+		equal(t, "the region for "+c.host, strings.Split(r.Header.Get("Authorization"), "/")[2], c.region)
+	}
 }
 
 func TestAWSProgramOutputIsNotQuoted(t *testing.T) {

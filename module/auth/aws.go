@@ -32,7 +32,8 @@ func init() { caddy.RegisterModule(new(AWS)) }
 // AWS signs each request with Signature Version 4, as Amazon Bedrock takes it.
 // The credentials come from the AWS SDK's default chain.
 type AWS struct {
-	// The region to sign for. Default: AWS_REGION, else AWS_DEFAULT_REGION.
+	// The region to sign for. Without it, AWS_REGION or AWS_DEFAULT_REGION must be
+	// set, and gives way to a region in the host's name.
 	Region string `json:"region,omitempty"`
 
 	// The service to sign for. Default: bedrock-mantle on its hosts, else bedrock.
@@ -85,15 +86,27 @@ func (a *AWS) Authenticate(r *http.Request) error {
 	maps.DeleteFunc(r.Header, func(name string, _ []string) bool {
 		return name != "Content-Type" && !strings.HasPrefix(name, "X-Amz") && !strings.HasPrefix(name, "Anthropic-")
 	})
-	err = a.signer.SignHTTP(r.Context(), credentials, r, hash, a.serviceAt(cmp.Or(r.Host, r.URL.Host)), a.region, time.Now())
+	host := strings.ToLower(cmp.Or(r.Host, r.URL.Host))
+	err = a.signer.SignHTTP(r.Context(), credentials, r, hash, a.serviceAt(host), a.regionAt(host), time.Now())
 	maps.Copy(all, r.Header)
 	r.Header = all
 	return err
 }
 
+var hostRegion = regexp.MustCompile(`\.([a-z]+(?:-[a-z]+)+-\d+)\.(?:vpce\.)?(?:amazonaws\.com|api\.aws)\b`)
+
+// regionAt prefers the host's region to the environment's, which says only where
+// Caddy runs. AWS refuses a signature for any other.
+func (a *AWS) regionAt(host string) string {
+	if found := hostRegion.FindStringSubmatch(host); a.Region == "" && found != nil {
+		return found[1]
+	}
+	return a.region
+}
+
 func (a *AWS) serviceAt(host string) string {
 	const mantle = "bedrock-mantle"
-	if a.service == "" && slices.Contains(strings.Split(strings.ToLower(host), "."), mantle) {
+	if a.service == "" && slices.Contains(strings.Split(host, "."), mantle) {
 		return mantle
 	}
 	return cmp.Or(a.service, "bedrock")
