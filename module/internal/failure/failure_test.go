@@ -78,6 +78,8 @@ var forms = []struct {
 	{"Ollama", 400, `{"error":"the input is longer than the context length"}`, ContextOverflow},
 	{"llama.cpp", 400, typed("exceed_context_size_error"), ContextOverflow},
 	{"llama.cpp", 500, said("Context size has been exceeded."), ContextOverflow},
+	{"llama.cpp", 500, said("input (900 tokens) is too large to process. increase the physical batch size"), ContextOverflow},
+	{"Ollama", 400, said("the input length exceeds the context length"), ContextOverflow},
 	{"SGLang", 400, said("The input (9 tokens) is longer than the model's context length (8 tokens)."), ContextOverflow},
 	{"OpenRouter", 400, said("Input length 9 exceeds the maximum allowed input length of 8 tokens"), ContextOverflow},
 	{"Z.ai", 400, said("tokens in request more than max tokens allowed"), ContextOverflow},

@@ -63,8 +63,8 @@ const (
 	unsupportedWording = "unsupported|not (currently |yet )?support|n't support|unrecognized|extra inputs|extra forbidden|" +
 		"(unknown|unexpected) (parameter|name|field|argument|keyword|key)"
 
-	llamaOverflow = "exceed context size error|context size has been exceeded"
-	overflow      = llamaOverflow + "|context length exceeded|maximum context length|exceeds? the context window|" +
+	llamaOverflow = "exceed context size error|context size has been exceeded|increase the physical batch size"
+	overflow      = llamaOverflow + "|context length exceeded|maximum context length|exceeds? the context (window|length)|" +
 		"(prompt|input) is too long|exceeds the maximum number of tokens|maximum prompt length|" +
 		"reduce the length of the messages|too large for model|longer than the (model's )?context length|" +
 		"exceeds the available context size|exceed context limit|exceeds the maximum allowed input length|" +
@@ -119,7 +119,7 @@ var rules = []rule{
 	{reason: UpstreamError, excused: true, under: outage | inStream, // local servers answer these with a 500
 		about: anyOf(overflow, unparsable, "jinja", "raise exception", "chat template", "roles must alternate")},
 	{reason: UpstreamError, excused: true, under: outage,
-		about: anyOf("unsupported (param|content)", "input is not supported", "(load|decode|identify) image",
+		about: anyOf("unsupported (param|content|value)", "input is not supported", "(load|decode|identify) image",
 			"required for image input", "invalid (json )?schema", "validation errors? for", "invalid value")},
 
 	// What the provider says of the key or the model.
