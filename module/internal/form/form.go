@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"mime"
 	"net/textproto"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -58,9 +59,13 @@ func Is(contentType string) bool {
 	return strings.EqualFold(strings.TrimSpace(kind), "multipart/form-data")
 }
 
+// bareBoundary finds one with an = and no quotes, as Java programs write it.
+var bareBoundary = regexp.MustCompile(`; *boundary=([\w.-]*=[\w.=-]*)$`)
+
 // Parse reads a body, to which the result refers. It refuses any that two
 // parsers could cut differently, since one of them might find another model.
 func Parse(contentType string, body []byte) (*Form, error) {
+	contentType = bareBoundary.ReplaceAllString(contentType, `; boundary="$1"`)
 	_, params, err := mime.ParseMediaType(contentType)
 	if err != nil || params["boundary"] == "" {
 		return nil, errNoBoundary
