@@ -52,3 +52,14 @@ func TestVertexIsPrefilledAtItsOwnPath(t *testing.T) {
 			[]any{vertexClaude + "claude-sonnet-4-5:streamRawPredict", `["vertex-2023-10-16","An"]`})
 	})
 }
+
+func TestVertexIsAskedAgainAtItsOwnPath(t *testing.T) {
+	harness.InMemory(t, "provider a {; vendor vertex; }; combo combo a/claude", func(w *world) {
+		w.Set(script.InTurn(script.Always(script.Error(400, "", "Invalid `signature` in `thinking` block")), rawPredict), "a")
+		a := w.Ask(question{Protocol: messages, Body: `{"model":"combo","max_tokens":9,"messages":[{"role":"user","content":"x"},{"role":"assistant","content":` +
+			`[{"type":"thinking","thinking":"t","signature":"s"},{"type":"text","text":"y"}]},{"role":"user","content":"z"}]}`})
+		h := w.LastHit()
+		w.Equal("request", []any{a.Status, h.URI, h.Get("[model,anthropic_version,messages.1.content.#.type]"), w.Order()},
+			[]any{200, vertexClaude + "claude:rawPredict", `["vertex-2023-10-16",["text"]]`, "aa"})
+	})
+}
