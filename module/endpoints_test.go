@@ -1,6 +1,7 @@
 package module_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strings"
@@ -60,6 +61,13 @@ func TestWhatMakesEachReplyGood(t *testing.T) {
 		srt           = "1\n00:00:00,000 --> 00:00:01,000\nhi\n"
 	)
 	vectors := func(entries string) script.Reply { return ok(`{"data":[` + entries + `]}`) }
+	both := func(vector string) script.Reply {
+		return vectors(`{"embedding":` + vector + `},{"embedding":` + vector + `}`)
+	}
+	packed := func(float string) script.Reply {
+		return both(`"` + base64.StdEncoding.EncodeToString([]byte(strings.Repeat(float, 64))) + `"`)
+	}
+	zeros := "[" + strings.Repeat("0.0, -0,", 32) + "0]"
 	for name, c := range map[string]struct {
 		question
 		good, bad replies
@@ -69,6 +77,10 @@ func TestWhatMakesEachReplyGood(t *testing.T) {
 			replies{vectors(`{"embedding":[1]}`), vectors(`{"embedding":[1]},{"embedding":[]}`), vectors(`{"embedding":[1]},{"embedding":""}`),
 				vectors(`{"embedding":[1]},{"embedding":[1,null]}`), vectors(`{"embedding":[1]},{"index":0,"embedding":[1]}`),
 				vectors(`{"embedding":[1]},{"embedding":[1]},{"embedding":[1]}`), ok(twoVectors[:50])}},
+		"what vectors hold": {embedding,
+			replies{packed("\x00\x00\x80\x3f"), both("[0]"), both(zeros[:len(zeros)-1] + ".01]"), vectors(`{"embedding":` + zeros + `},{"embeddings":[[1],[2]]}`)},
+			replies{both(zeros), packed("\x00\x00\x00\x00"), packed("\x00\x00\xc0\x7f"), packed("\xff\xff\xff\xff"), both(`"no model!"`)}},
+		"blank texts": {asking("/embeddings", `"input":[""," "]`), replies{both(zeros)}, nil},
 		"tokens":      {asking("/embeddings", `"input":[1,2],"stream":true`), replies{vectors(`{"embedding":[1]}`)}, replies{ok(twoVectors)}},
 		"token lists": {asking("/embeddings", `"input":[[1,2,3],[4]]`), replies{ok(twoVectors)}, replies{vectors(`{"embedding":[1]}`)}},
 		"rerank": {asking("/rerank", `"query":"q","documents":["x","y"],"top_n":1`),
@@ -84,6 +96,9 @@ func TestWhatMakesEachReplyGood(t *testing.T) {
 		"completions": {asking("/completions", `"prompt":"x"`),
 			replies{ok(piece), ok(`{"choices":[{"text":"","finish_reason":"length"}]}`)},
 			replies{ok(finish), ok(`{"choices":[{"text":"hi","finish_reason":"error"}]}`), ok(`{"choices":[{"text":"hi","finish_reason":"odd"}]}`)}},
+		"prompts":           {asking("/completions", `"prompt":["x","y"],"n":2`), replies{ok(`{"choices":[{"text":"a"},{"index":1,"text":"b"}]}`)}, replies{ok(piece)}},
+		"a gap":             {asking("/completions", `"prompt":"f(","suffix":")"`), replies{ok(finish)}, replies{ok(`{"choices":[]}`), ok(`{"choices":[{"text":""}]}`)}},
+		"a stop":            {asking("/completions", `"stop":["\n"],"stream":true`), replies{events(finish, `[DONE]`)}, replies{events(`[DONE]`)}},
 		"completion events": {asking("/completions", `"stream":true`), replies{events(piece, piece, finish, `[DONE]`), events(piece, finish)}, replies{events(finish, `[DONE]`), ok(piece)}},
 		"speech": {speaking,
 			replies{labelled("audio/mpeg", mp3), labelled("audio/pcm", "{\x00<\x01"), labelled("audio/wav", "RIFF")},
@@ -92,8 +107,11 @@ func TestWhatMakesEachReplyGood(t *testing.T) {
 			replies{events(`{"type":"speech.audio.delta","audio":"AAAA"}`, `{"type":"speech.audio.done"}`, `[DONE]`)}, replies{events(`{"type":"speech.audio.done"}`)}},
 		"transcript": {transcribing(), replies{ok(`{"text":"hi"}`), ok(`{"text":""}`)}, replies{labelled("text/plain", "hi")}},
 		"text":       {transcribing(field("response_format", "text")), replies{labelled("text/plain", "[Music] hi\n"), labelled("text/plain", "\n"), ok(`{"text":"hi"}`)}, nil},
-		"srt":        {transcribing(field("response_format", "srt")), replies{labelled("application/x-subrip", srt)}, replies{labelled("text/plain", "hi")}},
-		"vtt":        {transcribing(field("response_format", "vtt")), replies{labelled("text/vtt", "WEBVTT\n\n")}, replies{labelled("text/vtt", srt)}},
+		"odd text": {transcribing(field("response_format", "text")),
+			replies{labelled("text/plain", "BMW"), labelled("text/plain", "OTTO"), labelled("text/plain", "<unk> hi"), labelled("text/plain", "").With("Content-Length", "0")},
+			replies{labelled("text/plain", ""), labelled("text/html", "<center>502"), labelled("text/plain", "<html>"), labelled("audio/mpeg", mp3)}},
+		"srt": {transcribing(field("response_format", "srt")), replies{labelled("application/x-subrip", srt)}, replies{labelled("text/plain", "hi")}},
+		"vtt": {transcribing(field("response_format", "vtt")), replies{labelled("text/vtt", "WEBVTT\n\n")}, replies{labelled("text/vtt", srt)}},
 		"transcript events": {transcribing(field("stream", "true")),
 			replies{events(`{"type":"transcript.text.delta","delta":"hi"}`, `{"type":"transcript.text.done","text":"hi"}`), events(`{"type":"transcript.text.done","text":""}`),
 				events(`{"choices":[{"delta":{"content":"hi"},"finish_reason":"stop"}]}`, `[DONE]`)}, replies{events(`[DONE]`)}},
@@ -128,11 +146,57 @@ func TestACutIsLoudAtEveryEndpoint(t *testing.T) {
 			w.Reply(events(sent), "a")
 			w.Has(w.Ask(q).Went("a/m:missing_terminal_event").Body, script.Data(sent)+`data: {"error":`)
 		}
+		w.Reply(events(`{"choices":[{"text":"hi","finish_reason":"stop"}]}`, "[DONE]"), "a")
+		w.Ask(asking("/completions", `"stream":true,"prompt":["x","y"]`)).Went("a/m:missing_terminal_event")
+		w.Ask(asking("/completions", `"stream":true,"prompt":"x","n":2`)).Went("a/m")
+
 		for reason, end := range map[string]script.Step{"adapter_eof": script.Reset, "upstream_stall_timeout": script.Hang} {
 			w.Reply(labelled("audio/mpeg", mp3).Then(script.Pause(time.Second), end), "a")
 			a := w.Ask(speaking).Went("a/m:" + reason)
 			w.Equal("audio", []any{a.Body, a.First, a.Err}, []any{mp3, time.Duration(0), http.ErrAbortHandler})
 		}
+	})
+}
+
+// vLLM finishes each 30 s of a recording as if it were the last.
+func TestALongTranscriptOutlastsItsFinishReasons(t *testing.T) {
+	harness.InMemory(t, "combo combo a/m", func(w *world) {
+		const silent, said = `{"choices":[{"delta":{"content":""},"finish_reason":"stop"}]}`, `{"choices":[{"delta":{"content":"hi"},"finish_reason":"stop"}]}`
+		q, done := transcribing(field("stream", "true")), script.Data("[DONE]")
+		for _, reply := range []script.Reply{
+			events(said).Then(script.Pause(5*time.Second), script.Say(script.Data(said), script.Data(`{"choices":[],"usage":{}}`), done)),
+			events(silent, "[DONE]"),
+		} {
+			w.Reply(reply, "a")
+			w.Equal("transcript", w.Ask(q).Went("a/m").Body, reply.Body())
+		}
+		for _, cut := range []script.Reply{events(said), events(said, `{"choices":[{"delta":{"content":"and"}}]}`, "[DONE]")} {
+			w.Reply(cut, "a")
+			w.Ask(q).Went("a/m:missing_terminal_event")
+		}
+	})
+}
+
+func TestAnInputThatAServerCannotEmbedIsNoOutage(t *testing.T) {
+	for _, message := range []string{"input is too large to process. increase the physical batch size", "failed to encode response: json: unsupported value: NaN"} {
+		harness.InMemory(t, "max_fails 1;"+sameTwice, func(w *world) {
+			w.Reply(ok(twoVectors), "b")
+			w.Reply(script.Error(500, "", message), "a")
+			for range 3 {
+				w.Ask(embedding)
+			}
+			w.Equal(message, w.Order(), "ababab")
+		})
+	}
+}
+
+func TestABoundaryNeedsNoQuotes(t *testing.T) {
+	harness.InMemory(t, "combo combo a/m", func(w *world) {
+		w.Reply(ok(`{"text":"hi"}`), "a")
+		q := transcribing()
+		q.Body, q.Header = strings.ReplaceAll(q.Body, "--X", "----=_Part_1.2"), []string{"Content-Type", "multipart/form-data; boundary=--=_Part_1.2"}
+		w.Ask(q).Went("a/m")
+		w.Equal("its type", w.LastHit().Header.Get("Content-Type"), `multipart/form-data; boundary="--=_Part_1.2"`)
 	})
 }
 

@@ -28,7 +28,7 @@ func (r *Reply) readWhole(spec Spec, from io.Reader, announced int64) *failure.F
 		switch {
 		case rawjson.Valid(body) && protocol.IsError(new(rawjson.ValueOf(body).Members())):
 			return failure.Classify(http.StatusOK, r.Header, body)
-		case !op.Accepts(spec.Request, body):
+		case !op.Accepts(spec.Request, r.Header, body):
 			return invalid("the reply is not what " + op.Path + " returns")
 		}
 		return nil

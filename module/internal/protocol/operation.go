@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"errors"
+	"net/http"
 
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
@@ -23,7 +24,7 @@ type Operation struct {
 	Returns func(*Request) ReplyForm
 
 	// Accepts reports whether a reply is good, where the protocol cannot read it.
-	Accepts func(r *Request, reply []byte) bool
+	Accepts func(r *Request, header http.Header, reply []byte) bool
 
 	// Choices says how many answers a request asks for, if that is not its n.
 	Choices func(*Request) int

@@ -23,6 +23,10 @@ type Progress struct {
 	Ended    bool // a proper end: nothing of the answer is missing
 	Closed   bool // the event after which a client stops reading
 
+	// MayEnd is whether a [DONE] would be a proper end. It starts as the layout
+	// says, and a decoder may know better.
+	MayEnd bool
+
 	Bill Bill
 
 	// OnlyUsage is whether the latest event reported usage and nothing else.
@@ -62,9 +66,13 @@ type delta struct {
 // headers. Accepted lists the further reasons that mean finished.
 func NewProgress(upstream Protocol, r *Request, header http.Header, accepted []string) *Progress {
 	p := &Progress{upstream: upstream, header: header, accepted: accepted, request: r, Choices: int(min(r.Body.Get("n").Count(), 1<<30))}
+	p.MayEnd = upstream.Layout().EndsInDone
 	p.decoder = upstream.NewDecoder(p)
 	return p
 }
+
+// Request returns what was asked, or nil if that has been released.
+func (p *Progress) Request() *Request { return p.request }
 
 // Release lets go of the request.
 func (p *Progress) Release() {
@@ -129,7 +137,7 @@ func (p *Progress) inspect(event sse.Event) (counter rawjson.Value, isData bool)
 	case len(data) == 0 && name != "error":
 	case string(data) == "[DONE]":
 		// OpenAI's SDKs stop here whatever the protocol, so it must not precede an error.
-		if p.upstream.Layout().EndsInDone {
+		if p.MayEnd {
 			p.Ended, p.Closed = true, true
 		} else if !p.Ended {
 			p.Reject(failure.MissingTerminalEvent.Failure())
@@ -158,7 +166,7 @@ func (p *Progress) Settles(event sse.Event) bool {
 	if string(data) != "[DONE]" && !rawjson.Valid(data) {
 		return false
 	}
-	trial := &Progress{upstream: p.upstream, accepted: p.accepted, Choices: p.Choices}
+	trial := &Progress{upstream: p.upstream, accepted: p.accepted, Choices: p.Choices, MayEnd: p.MayEnd}
 	trial.decoder = p.upstream.NewDecoder(trial)
 	trial.inspect(event)
 	return p.Ended || trial.Ended || trial.Failure != nil && trial.Failure.Reason != failure.InvalidResponse

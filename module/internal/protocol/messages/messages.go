@@ -40,7 +40,7 @@ var layout = protocol.Layout{
 var CountedKeys = []string{"messages", "system", "tools", "tool_choice", "thinking", "output_config", "mcp_servers"}
 
 // IsCount reports whether a reply of count_tokens holds a count.
-func IsCount(_ *protocol.Request, reply []byte) bool {
+func IsCount(_ *protocol.Request, _ http.Header, reply []byte) bool {
 	return rawjson.Valid(reply) && rawjson.ValueOf(reply).Get("input_tokens") != ""
 }
 

@@ -17,16 +17,27 @@ func CountCompletions(r *protocol.Request) int {
 	return int(min(min(max(r.Body.Get("n").Count(), 1), maxChoices)*int64(countInputs(r.Body.Get("prompt"))), maxChoices))
 }
 
+// mayAddNothing reports whether no text is an answer: an editor's gap may need no
+// filling, and a stop sequence may be the first thing that a model writes.
+func mayAddNothing(r *protocol.Request) bool {
+	return r.Body.Get("suffix").IsString() || r.Body.Get("stop").IsSet()
+}
+
 func wholeCompletion(d *decoder, _ *protocol.Request, reply *rawjson.Members) string {
-	if !reply.Get("choices").IsArray() {
+	choices := reply.Get("choices")
+	if !choices.IsArray() {
 		return "the reply has no choices"
 	}
 	d.readChoices(reply)
+	if n := length(choices); n > 0 && n < d.prompts {
+		return fmt.Sprintf("the reply has %d choices for %d prompts", n, d.prompts)
+	}
 	return ""
 }
 
 func choicesEvent(d *decoder, _ string, chunk *rawjson.Members) {
 	d.readChoices(chunk)
+	d.MayEnd = max(len(d.finished), 1) >= d.prompts
 	d.Ended = d.Closed || d.done >= max(len(d.finished), d.Choices, 1)
 }
 
@@ -47,6 +58,7 @@ func (d *decoder) readChoices(root *rawjson.Members) {
 			return
 		}
 		d.Say(ir.TextBlock, choice.Text("text"))
+		d.Show(d.mayAddNothing && ending == protocol.Finished)
 		if index := choice.Get("index").Count() % maxChoices; !d.finished[index] {
 			if d.finished[index] = ending != protocol.NoReason; d.finished[index] {
 				d.done++

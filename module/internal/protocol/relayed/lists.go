@@ -2,32 +2,10 @@ package relayed
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
-
-func wholeEmbeddings(d *decoder, r *protocol.Request, reply *rawjson.Members) string {
-	data, inputs := reply.Get("data"), countInputs(r.Body.Get("input"))
-	if n := length(data); n != inputs || !data.IsArray() {
-		return fmt.Sprintf("the reply has %d vectors for %d inputs", n, inputs)
-	}
-	if !eachOnce(data, inputs, func(m *rawjson.Members) bool { return isVector(m.Get("embedding")) }) {
-		return "the reply has a vector that is empty, or that is for no input of its own"
-	}
-	return d.good()
-}
-
-// isVector accepts numbers, rows of them, or base64. Servers write a NaN as null.
-func isVector(v rawjson.Value) bool {
-	if v.IsString() {
-		return !v.Text().IsBlank()
-	}
-	first := v.First()
-	return (isNumber(first) || isNumber(first.First())) && !strings.Contains(string(v), "n") && !strings.Contains(string(v), `"`)
-}
 
 // wholeRanking finds the list under results, under data at Voyage, or at the
 // root for llama.cpp's "texts".

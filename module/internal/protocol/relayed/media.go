@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net/http"
 	"strings"
+	"unicode"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
@@ -65,9 +66,12 @@ func wholeTranscript(d *decoder, _ *protocol.Request, reply *rawjson.Members) st
 }
 
 // IsTranscript reports whether a reply is the text or subtitles that were asked for.
-func IsTranscript(r *protocol.Request, reply []byte) bool {
-	text := bytes.TrimSpace(rawjson.TrimBOM(reply))
-	if len(reply) == 0 || !strings.HasPrefix(http.DetectContentType(text), "text/plain") {
+func IsTranscript(r *protocol.Request, header http.Header, reply []byte) bool {
+	text, label := bytes.TrimSpace(rawjson.TrimBOM(reply)), header.Get("Content-Type")
+	switch {
+	case len(reply) == 0 && (header.Get("Content-Length") != "0" || !strings.HasPrefix(label, "text/plain")):
+		return false // silence is meant only if it is announced
+	case bytes.ContainsFunc(text, func(c rune) bool { return c < ' ' && !unicode.IsSpace(c) }), isPage(label, text):
 		return false
 	}
 	switch r.Body.Get("response_format").Str() {
@@ -80,11 +84,22 @@ func IsTranscript(r *protocol.Request, reply []byte) bool {
 	return !bytes.HasPrefix(text, []byte("{")) || rawjson.Valid(text) && rawjson.ValueOf(text).Get("text").IsString()
 }
 
+// isPage sniffs only markup, since words such as BMW start as file formats do. A
+// label is not enough, as Flask gives any text that of a page.
+func isPage(label string, text []byte) bool {
+	return bytes.HasPrefix(text, []byte("<")) &&
+		(strings.HasPrefix(label, "text/html") || !strings.HasPrefix(http.DetectContentType(text), "text/plain"))
+}
+
 // transcriptEvent reads OpenAI's and Mistral's events, and vLLM's Chat chunks.
 func transcriptEvent(d *decoder, kind string, event *rawjson.Members) {
-	if choices := event.Get("choices"); choices != "" {
-		d.Say(ir.TextBlock, choices.First().Get("delta", "content").Text())
-		choicesEvent(d, kind, event)
+	if choice := event.Get("choices").First(); choice != "" {
+		d.Say(ir.TextBlock, choice.Get("delta", "content").Text())
+		d.readChoices(event)
+
+		// Each 30 s of a recording has its own finish reason, so that ends nothing.
+		d.MayEnd = choice.Get("finish_reason").IsSet()
+		d.Show(d.MayEnd)
 		return
 	}
 	d.Show(event.Text("delta") != "" || event.Text("text") != "")

@@ -46,12 +46,19 @@ func (*dialect) Name() string               { return "openai" }
 func (d *dialect) Layout() *protocol.Layout { return &d.layout }
 
 func (d *dialect) NewDecoder(p *protocol.Progress) protocol.Decoder {
-	return &decoder{Progress: p, dialect: d}
+	fresh := &decoder{Progress: p, dialect: d}
+	if r := p.Request(); r != nil {
+		fresh.prompts, fresh.mayAddNothing = countInputs(r.Body.Get("prompt")), mayAddNothing(r)
+	}
+	return fresh
 }
 
 type decoder struct {
 	*protocol.Progress
 	dialect *dialect
+
+	prompts       int // each needs a choice. Many servers ignore n
+	mayAddNothing bool
 
 	finished map[int64]bool // by index, for each choice that has begun
 	done     int            // choices or images
@@ -104,9 +111,9 @@ func length(list rawjson.Value) (n int) {
 
 func isNumber(v rawjson.Value) bool { return v != "" && (v[0] == '-' || v[0] >= '0' && v[0] <= '9') }
 
-// countInputs counts a request's texts, of which a list of tokens is one.
+// countInputs counts a request's texts, of which a list with tokens is one.
 func countInputs(input rawjson.Value) int {
-	if !input.IsArray() || isNumber(input.First()) {
+	if !input.IsArray() || input.Any(isNumber) {
 		return 1
 	}
 	return length(input)
