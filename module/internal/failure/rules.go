@@ -56,7 +56,7 @@ var (
 		`(`+unsupportedWording+`).{0,60}\breasoning (content|details|text)`)
 	restricted  = anyOf("must be one of", "expected one of", "input should be", "(supported|valid) (values|levels)")
 	unsupported = anyOf(unsupportedWording, "is deprecated", "not enabled", "may not be enabled", "cannot both be specified",
-		"may only be set to 1", "only the default", "expected .thinking. or .redacted thinking.")
+		"may only be set to 1", `only [\d.]+ is allowed`, "only the default", "expected .thinking. or .redacted thinking.")
 )
 
 const (

@@ -56,6 +56,7 @@ func TestRepair(t *testing.T) {
 		{"responses", "/m", input(userHi, script.ThoughtItem), 400, "Could not decrypt the provided encrypted_content", "earlier_reasoning", "SIGNED"},
 		{"responses", "openai/m", input(userHi, script.ThoughtItem, with(calledF, `"id":"fc_1"`), answeredF), 400,
 			"Invalid encrypted content", "earlier_reasoning", "fc_1"},
+		{"chat", "/m", hinted, 400, "invalid temperature: only 1 is allowed for this model", "temperature", ""},
 		{"messages", "/m", thought, 400, "Invalid `signature` in `thinking` block", "earlier_reasoning", `"S"`},
 		{"messages", "/claude-haiku-4-5", with(thought, `"thinking":{"type":"enabled"},"context_management":{"edits":[{"type":"clear_thinking_1"}]}`), 400,
 			"Invalid `signature` in `thinking` block", "thinking earlier_reasoning", "thinking"},

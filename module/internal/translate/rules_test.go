@@ -155,6 +155,9 @@ var ruleCases = []struct {
 		want{"reasoning_effort": "", "temperature": "0"}, "reasoning_effort"},
 	{"tools or reasoning", "chat chat", "openai/gpt-5.6-luna", hello("chat", plainTool), want{"reasoning_effort": `"none"`}, "reasoning_effort"},
 	{"reasoning unasked", "chat responses", "openai/gpt-5", hello("chat"), want{"include": `["reasoning.encrypted_content"]`, "reasoning": ""}, ""},
+	{"malformed item ids", "responses responses", "openai/m", input(`{"type":"reasoning","id":"rs_`+longID+`"}`,
+		`{"type":"message","id":""}`, `{"type":"message","id":"msg_a+b"}`, `{"type":"message","id":"msg_a"}`),
+		want{"input": `[{"type":"message"},{"type":"message"},{"type":"message","id":"msg_a"}]`}, ""},
 	{"another's ids", "messages messages", "anthropic/m", strings.ReplaceAll(messages(userHi, usedF, result("messages", "c", "r")), `"c"`, `"f:0"`),
 		want{"[messages.1.content.0.id,messages.2.content.0.tool_use_id]": `["` + ir.Portable("f:0", 64) + `","` + ir.Portable("f:0", 64) + `"]`}, ""},
 }

@@ -109,7 +109,8 @@ func unwanted(f *protocol.Fit, item *rawjson.Members) bool {
 }
 
 func hasForeignID(item *rawjson.Members) bool {
-	return item.Text("id") != "" && !strings.HasPrefix(item.Str("id"), idPrefixes[item.Str("type")])
+	prefix, id := idPrefixes[item.Str("type")], item.Str("id")
+	return prefix != "" && item.Get("id").IsString() && (!strings.HasPrefix(id, prefix) || ir.Portable(id, ir.MaxID) != id)
 }
 
 // A mend is a small change to an item.
