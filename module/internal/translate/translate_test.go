@@ -125,7 +125,10 @@ func (s *stream) feed(text string) string {
 func play(x exchange, events []string) (out string, err error) {
 	s := x.stream()
 	for _, event := range events {
-		out += s.feed(event)
+		closed := s.Closed
+		if out += s.feed(event); closed { // as in the relay, the answer is whole whatever follows it
+			s.Failure = nil
+		}
 	}
 	if s.Ended {
 		s.Close()
