@@ -160,9 +160,36 @@ func TestAHangIsNamedBeforeAnyTimeout(t *testing.T) {
 			waiting.Wait()
 		}
 		w.Has(w.Get("/status").Body, "was too slow for its last 3 attempts: cancelled", "1 answered, 3 too slow")
+		w.Equal("targets with no time to output", strings.Count(w.Get("/status").Body, `"To output">-`), 2)
 
 		w.Set(script.Healthy, "a")
 		w.Ask(question{})
 		w.Has(w.Get("/status").Body, "No trouble")
 	})
+}
+
+func TestAnOutageIsNamedBeforeAnyAnswer(t *testing.T) {
+	for target, q := range map[string]question{
+		"a/*": {Model: "any-new"},
+		"a/m": {Path: "/v1/embeddings", Body: `{"model":"combo","input":"hi"}`},
+	} {
+		harness.InMemory(t, "status_page /status; combo any-* a/*; combo combo a/m", func(w *harness.Memory) {
+			after := func(reply script.Reply) string {
+				w.Reply(reply, "a")
+				for range 3 {
+					w.Ask(q)
+				}
+				return w.Get("/status").Body
+			}
+			w.Has(after(script.Error(404, "model_not_found", "no such model")), "No trouble")
+			w.Has(after(script.Down), "<b>"+target+"</b> has failed 3 attempts in a row: upstream_error")
+			time.Sleep(15 * time.Minute)
+			w.Has(w.Get("/status").Body, "No trouble")
+
+			w.Has(after(script.Down), "1 in trouble")
+			w.Set(script.Healthy, "a")
+			w.Ask(question{Model: q.Model})
+			w.Lacks(w.Get("/status").Body, "in a row")
+		})
+	}
 }

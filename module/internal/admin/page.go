@@ -79,7 +79,7 @@ func ServePage(w http.ResponseWriter, r *http.Request, site status.Site) {
 		http.Error(w, "This page is read-only.", http.StatusMethodNotAllowed)
 		return
 	}
-	now, combos, store := time.Now(), site.Combos(), site.Receipts()
+	now, combos, store := time.Now(), status.Combos([]status.Site{site}), site.Receipts()
 	hour := store.LastHour(now)
 	v := view{
 		Now: now, Combos: combos, Troubled: status.Troubled(combos), Totals: store.GrandTotals(),

@@ -74,11 +74,13 @@ func Sites(config caddy.Context) (found []Site) {
 	return found
 }
 
-// Combos returns the combos of all those sites.
+// Combos returns the combos of all those sites, with all their trouble.
 func Combos(sites []Site) []Combo {
 	combos := []Combo{}
 	for _, site := range sites {
-		combos = append(combos, site.Combos()...)
+		own := site.Combos()
+		nameOutages(own, site.Receipts().Recent(), time.Now())
+		combos = append(combos, own...)
 	}
 	return combos
 }

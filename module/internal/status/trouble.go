@@ -39,7 +39,7 @@ func (t *Target) Diagnose(meter *health.Meter, now time.Time) {
 	}
 	if tally.SlowRun >= slowRun && now.Sub(tally.LastSlow) < remembered {
 		note("was too slow for its last %d attempts: %s", tally.SlowRun, tally.SlowFor)
-		t.SuccessRate = nil
+		t.SuccessRate, t.TimeToOutput = nil, nil // the time would be that of calling them off
 	}
 	if len(t.Trouble) > 0 && reading.Counted && reading.SuccessRate == 0 {
 		t.SuccessRate = new(0.0) // which later attempts have not belied
