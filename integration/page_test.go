@@ -67,6 +67,8 @@ func TestPageShowsTextAsText(t *testing.T) {
 	w.Equal("the rescuer's bar starts after the failure's",
 		b.Value(`((bars) => box(bars[0]).x < box(bars[2]).x)(all("`+article(rescued)+` .held"))`), true)
 
+	w.Equal("an error's overflow", b.Value(`getComputedStyle(one(".note")).overflow`), "hidden")
+
 	b.Do(chromedp.SendKeys(chromedp.CSS("[name=trace]"), "<img src=x>"))
 	b.WaitFor("#list", `not "<img src=x>"`)
 	w.Equal("title, images and rescues", b.Value(`[document.title, document.images.length, rescued.innerText]`), "Combos,0,1")
@@ -100,7 +102,7 @@ func TestPageKeepsTheReadersPlace(t *testing.T) {
 	latest := w.Ask(question{})
 	b.WaitFor("#totals", "95")
 	w.Equal("its place once it has left the latest 40", b.Value(place), was)
-	w.Equal("the offer", b.InView("#newer"), true)
+	w.Equal("the offer", []any{b.InView("#newer"), b.Text("#newer")}, "[true Show 40 or more new requests]")
 
 	b.Do(chromedp.Focus(chromedp.CSS("#newer")), chromedp.KeyEvent("\r"))
 	b.WaitFor("article", latest.Trace())
@@ -195,7 +197,7 @@ func TestPageFindsARunningRequest(t *testing.T) {
 	held := w.Start(question{Stream: true})
 	w.Eventually("the stream", func() bool { return held.SoFar() != "" })
 	trace := w.Admin("/combos/receipts?outcome=running", "").Get("0.trace").Str
-	w.Equal("by its id", w.Admin("/combos/receipts/"+trace, "").Get("[outcome,combo]"), `["running","combo"]`)
+	w.Equal("by its id", w.Admin("/combos/receipts/"+strings.ToUpper(trace), "").Get("[outcome,combo]"), `["running","combo"]`)
 	w.Equal("receipts", w.Admin("/combos/receipts", "").Body, "[]\n")
 	story, _ := combos(t, "trace", trace, "--address", w.Config.Admin)
 	w.Has(story, "asked combo (chat)", "running for")
@@ -251,4 +253,16 @@ func TestReceiptFilter(t *testing.T) {
 		w.Has(a.Body, want)
 		w.Has(w.Get("/status?"+query).Body, want)
 	}
+}
+
+func TestUsageRefusesWhatItWouldIgnore(t *testing.T) {
+	w := live.Run(t, pair, "")
+	for query, want := range map[string]string{
+		"client=bob": "usage takes since, until and by", "since=2026-01-01&since=2026-02-01": "since takes one value", "until=%zz": "invalid URL escape",
+	} {
+		a := w.Admin("/combos/usage?"+query, "")
+		w.Equal(query, a.Status, 400)
+		w.Has(a.Body, want)
+	}
+	w.Equal("a repeated by", w.Admin("/combos/usage?since=&by=day&by=model", "").Status, 200)
 }

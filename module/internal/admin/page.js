@@ -75,9 +75,9 @@ function updateList(page) {
 	}
 
 	const newer = [...fresh.querySelectorAll("article")].filter((request) => !byId(request.id)).length;
-	const more = newer > 0 && !requests.some((request) => fresh.contains(page.getElementById(request.id)));
+	const more = newer > 1 && !byId(fresh.lastElementChild.id); // even the oldest is new
 	byId("newer").hidden = newer === 0;
-	say("newer", `Show ${newer}${more && newer > 1 ? " or more" : ""} new request${newer === 1 ? "" : "s"}`);
+	say("newer", `Show ${newer}${more ? " or more" : ""} new request${newer === 1 ? "" : "s"}`);
 	let whole = !follows || newer === 0;
 	for (const request of requests.filter((request) => request.dataset.outcome === "running")) {
 		whole = patch(request, page.getElementById(request.id) ?? forgotten(request)) && whole;
