@@ -3,7 +3,7 @@
 #   docker build -f examples/Dockerfile -t caddy-combo .
 #   docker run -p 8080:8080 --stop-timeout 70 -v combo-data:/data -v /etc/caddy-combo/keys:/run/secrets:ro caddy-combo
 #
-# The key files must be readable by user 65532.
+# The key files that production.Caddyfile names must be readable by user 65532.
 FROM golang:1.26.8 AS build
 WORKDIR /src
 COPY . .
@@ -16,6 +16,6 @@ COPY --from=build --chown=65532:65532 /data /data
 COPY examples/production.Caddyfile /etc/caddy/Caddyfile
 ENV XDG_DATA_HOME=/data XDG_CONFIG_HOME=/data/config
 VOLUME /data
-EXPOSE 8080
+EXPOSE 8080 9180
 ENTRYPOINT ["/usr/bin/caddy"]
 CMD ["run", "--config", "/etc/caddy/Caddyfile"]

@@ -21,8 +21,8 @@ func validate(t *testing.T, file string) {
 		cmd.Env = append(cmd.Env, name+"_KEY=placeholder")
 	}
 	keys := t.TempDir()
-	for _, name := range []string{"team", "anthropic", "openai"} {
-		checks(t).Must(os.WriteFile(filepath.Join(keys, name), []byte("placeholder\n"), 0o600))
+	for _, name := range []string{"team", "ops", "anthropic", "openai"} {
+		checks(t).Must(os.WriteFile(filepath.Join(keys, name), []byte(name+"\n"), 0o600))
 	}
 	cmd.Env = append(cmd.Env, "AZURE_CLIENT_SECRET=placeholder", "KEYS="+keys)
 	if output, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(output), "not formatted") {
