@@ -94,7 +94,7 @@ func (p *Prepared) pass(r *protocol.Request, t Target, rules vendors.Rules) erro
 	if p.Protocol.Conform(fit); fit.Reword {
 		return p.translate([]protocol.Protocol{p.Protocol}, t, rules)
 	}
-	if fit.Dulled && len(t.Edits) == 0 { // edits are written for one protocol
+	if t.seeksBetter(fit) {
 		others := slices.DeleteFunc(slices.Clone(t.Protocols), func(other protocol.Protocol) bool { return other == p.Protocol })
 		if len(others) > 0 && p.translate(others, t, rules) == nil {
 			return nil
@@ -106,6 +106,10 @@ func (p *Prepared) pass(r *protocol.Request, t Target, rules vendors.Rules) erro
 	}
 	return fit.Err
 }
+
+// seeksBetter reports whether another protocol is worth trying for a request that
+// would do. An operator's edits are written for the one that comes first.
+func (t Target) seeksBetter(fit *protocol.Fit) bool { return fit.Dulled && len(t.Edits) == 0 }
 
 func (p *Prepared) askUsage(t Target) {
 	path := p.Protocol.Layout().AskUsage

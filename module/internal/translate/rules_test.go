@@ -223,6 +223,11 @@ func TestToolsKeepTheirEffortByWayOfResponses(t *testing.T) {
 			t.Errorf("%s: got %s, %v", members, p.Body.Bytes(), err)
 		}
 	}
+	slices.Reverse(both.Protocols)
+	r := protocols.NewRequest(protocols.Named("messages"), hello("messages", `"tools":[{"name":"f"}],"output_config":{"effort":"low"}`))
+	if p, err := Prepare(r, both); err != nil || p.Body.Get("reasoning").Get("effort") != `"low"` || p.LeftOut != nil {
+		t.Errorf("from Messages: got %s, %v", p.Body.Bytes(), err)
+	}
 }
 
 func TestAReferenceToOurItemIsRefused(t *testing.T) {

@@ -32,13 +32,13 @@ type Exchange struct {
 // translate rewrites the request for the first of the protocols that can carry it,
 // or names the feature that the first cannot without changing its meaning.
 func (p *Prepared) translate(upstreams []protocol.Protocol, t Target, rules vendors.Rules) (first error) {
-	client := p.Protocol
+	client, body := p.Protocol, p.Body
 	for _, upstream := range upstreams {
 		quirks := rules.Quirks
 		if upstream.Layout().NoSystemRole {
 			quirks &^= vendors.SystemAnywhere
 		}
-		r := ir.NewRequest(p.Body, ir.Options{
+		r := ir.NewRequest(body, ir.Options{
 			Model:        t.Model,
 			Quirks:       quirks,
 			DefaultLimit: int64(cmp.Or(rules.Limit, t.MaxOutputTokens, defaultLimit)),
@@ -50,12 +50,17 @@ func (p *Prepared) translate(upstreams []protocol.Protocol, t Target, rules vend
 			return fmt.Errorf("%w to %s", r.Err(), upstream.Name())
 		}
 		fit, err := encode(r, upstream, rules)
-		if err == nil {
-			p.Protocol, p.Path, p.Exchange = upstream, upstream.Layout().Path, &Exchange{client, r.Terms()}
-			p.Body, p.LeftOut = fit.Body, fit.LeftOut
-			return nil
+		if err != nil {
+			first = cmp.Or(first, fmt.Errorf("%w to %s", err, upstream.Name()))
+			continue
 		}
-		first = cmp.Or(first, fmt.Errorf("%w to %s", err, upstream.Name()))
+		p.Protocol, p.Path, p.Exchange = upstream, upstream.Layout().Path, &Exchange{client, r.Terms()}
+		if p.Body, p.LeftOut = fit.Body, fit.LeftOut; !t.seeksBetter(fit) {
+			break
+		}
+	}
+	if p.Exchange != nil {
+		return nil
 	}
 	return first
 }
