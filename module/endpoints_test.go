@@ -39,6 +39,8 @@ func field(name, value string) string {
 	return "--X\r\nContent-Disposition: form-data; name=\"" + name + "\"\r\n\r\n" + value + "\r\n"
 }
 
+const wavHeader = "RIFF\xff\xff\xff\xffWAVEfmt \x10\x00\x00\x000123456789abcdefdata\xff\xff\xff\xff"
+
 const audioPart = "--X\r\nContent-Disposition: form-data; name=\"file\"; filename=\"a.wav\"\r\n\r\n\x00\xff\r\n--Xy\r\nname=\"model\"\r\n\r\ncombo\r\n"
 
 func uploading(path string, parts ...string) question {
@@ -79,7 +81,7 @@ func TestWhatMakesEachReplyGood(t *testing.T) {
 				vectors(`{"embedding":[1]},{"embedding":[1]},{"embedding":[1]}`), ok(twoVectors[:50])}},
 		"what vectors hold": {embedding,
 			replies{packed("\x00\x00\x80\x3f"), both("[0]"), both(zeros[:len(zeros)-1] + ".01]"), vectors(`{"embedding":` + zeros + `},{"embeddings":[[1],[2]]}`)},
-			replies{both(zeros), packed("\x00\x00\x00\x00"), packed("\x00\x00\xc0\x7f"), packed("\xff\xff\xff\xff"), both(`"no model!"`)}},
+			replies{vectors(`{"embedding":[1,2]},{"embedding":[1]}`), both(zeros), packed("\x00\x00\x00\x00"), packed("\x00\x00\xc0\x7f"), packed("\xff\xff\xff\xff"), both(`"no model!"`)}},
 		"blank texts": {asking("/embeddings", `"input":[""," "]`), replies{both(zeros)}, nil},
 		"tokens":      {asking("/embeddings", `"input":[1,2],"stream":true`), replies{vectors(`{"embedding":[1]}`)}, replies{ok(twoVectors)}},
 		"token lists": {asking("/embeddings", `"input":[[1,2,3],[4]]`), replies{ok(twoVectors)}, replies{vectors(`{"embedding":[1]}`)}},
@@ -101,8 +103,8 @@ func TestWhatMakesEachReplyGood(t *testing.T) {
 		"a stop":            {asking("/completions", `"stop":["\n"],"stream":true`), replies{events(finish, `[DONE]`)}, replies{events(`[DONE]`)}},
 		"completion events": {asking("/completions", `"stream":true`), replies{events(piece, piece, finish, `[DONE]`), events(piece, finish)}, replies{events(finish, `[DONE]`), ok(piece)}},
 		"speech": {speaking,
-			replies{labelled("audio/mpeg", mp3), labelled("audio/pcm", "{\x00<\x01"), labelled("audio/wav", "RIFF")},
-			replies{labelled("audio/mpeg", ` {"error":{"message":"no"}}`), labelled("audio/mpeg", "<html>"), labelled("text/plain", "Bad Gateway")}},
+			replies{labelled("audio/mpeg", mp3), labelled("audio/pcm", "{\x00<\x01"), labelled("audio/wav", wavHeader+"\x01\x00")},
+			replies{labelled("audio/wav", wavHeader), labelled("audio/mpeg", ` {"error":{"message":"no"}}`), labelled("audio/mpeg", "<html>"), labelled("text/plain", "Bad Gateway")}},
 		"speech events": {asking("/audio/speech", `"stream_format":"sse"`),
 			replies{events(`{"type":"speech.audio.delta","audio":"AAAA"}`, `{"type":"speech.audio.done"}`, `[DONE]`)}, replies{events(`{"type":"speech.audio.done"}`)}},
 		"transcript": {transcribing(), replies{ok(`{"text":"hi"}`), ok(`{"text":""}`)}, replies{labelled("text/plain", "hi")}},

@@ -33,10 +33,10 @@ func (b *binary) hold(header http.Header) *failure.Failure {
 	labelledText := strings.HasPrefix(label, "text/") || strings.Contains(label, "json")
 	for b.buf = make([]byte, 0, 32<<10); b.err == nil && len(b.buf) < cap(b.buf); {
 		seen := len(b.buf)
-		if b.fill(); len(b.buf) == 0 {
+		if b.fill(); len(b.buf) == 0 || isBareWAV(b.buf) && len(b.buf) < cap(b.buf) {
 			continue
 		}
-		mayBeText := labelledText || strings.IndexByte("{[< \t\r\n\xef", b.buf[0]) >= 0
+		mayBeText := labelledText && !bytes.HasPrefix(b.buf, []byte("RIFF")) || strings.IndexByte("{[< \t\r\n\xef", b.buf[0]) >= 0
 		if !mayBeText || slices.ContainsFunc(b.buf[seen:], isNeverText) {
 			return nil
 		}
@@ -46,10 +46,16 @@ func (b *binary) hold(header http.Header) *failure.Failure {
 		return failure.Classify(http.StatusOK, header, text)
 	case b.err != nil && b.err != io.EOF:
 		return b.from.watchdog.broken(b.err)
-	case len(text) == 0:
+	case len(text) == 0 || isBareWAV(b.buf):
 		return failure.New(failure.EmptyOutput, "the reply is empty")
 	}
 	return invalid("the reply is text, not audio")
+}
+
+// isBareWAV finds a header with no sample yet. Servers send it before they speak.
+func isBareWAV(start []byte) bool {
+	_, sized, _ := bytes.Cut(start, []byte("data"))
+	return bytes.HasPrefix(start, []byte("RIFF")) && len(sized) <= 4
 }
 
 func isNeverText(c byte) bool { return c < ' ' && c != '\t' && c != '\n' && c != '\r' || c > 0xf4 }

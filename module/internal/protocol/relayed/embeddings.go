@@ -24,13 +24,15 @@ func wholeEmbeddings(d *decoder, r *protocol.Request, reply *rawjson.Members) st
 	if n := length(data); n != inputs || !data.IsArray() {
 		return fmt.Sprintf("the reply has %d vectors for %d inputs", n, inputs)
 	}
-	onlyZeros := inputs > 0
+	onlyZeros, common := inputs > 0, 0
 	if !eachOnce(data, inputs, func(m *rawjson.Members) bool {
 		vector := cmp.Or(m.Get("embedding"), m.Get("embeddings")) // Jina's rows
 		onlyZeros = onlyZeros && isZeros(vector)
-		return isVector(vector)
+		size := sizeOf(vector)
+		common = cmp.Or(common, size)
+		return isVector(vector) && (size == 0 || size == common)
 	}) {
-		return "the reply has a vector that is not all numbers, or that is for no input of its own"
+		return "the reply has a vector that is not all numbers, differs from the others in length, or is for no input of its own"
 	}
 	// A local server that runs its model wrongly answers so, as may any to a blank text.
 	if first := cmp.Or(input.First(), input); onlyZeros && (!first.IsString() || !first.Text().IsBlank()) {
@@ -46,6 +48,18 @@ func isVector(v rawjson.Value) bool {
 	}
 	first := v.First()
 	return (isNumber(first) || isNumber(first.First())) && !strings.Contains(string(v), "n") && !strings.Contains(string(v), `"`)
+}
+
+// sizeOf returns what is the same for all the vectors of a reply, or 0 for rows,
+// whose number goes by the input.
+func sizeOf(v rawjson.Value) int {
+	switch {
+	case v.IsString():
+		return len(v.Str())
+	case v.First().IsArray():
+		return 0
+	}
+	return strings.Count(string(v), ",") + 1
 }
 
 // isPacked judges base64, which the SDKs ask for unless told otherwise. Its start
