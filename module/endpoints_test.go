@@ -14,7 +14,7 @@ import (
 
 const (
 	sameTwice  = "combo combo a/m b/m"
-	twoVectors = `{"data":[{"index":0,"embedding":[0.5,-1e-3]},{"index":1,"embedding":[1]}],"usage":{"prompt_tokens":4,"total_tokens":4}}`
+	twoVectors = `{"data":[{"index":0,"embedding":[0.5,-1e-3]},{"index":1,"embedding":[1,0]}],"usage":{"prompt_tokens":4,"total_tokens":4}}`
 	mp3        = "\xff\xfb\x90\x00 sound"
 )
 
