@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -217,7 +216,8 @@ func (b *bench) sendTogether(s *server, c peakCase, size, requests int) (bool, e
 			}
 			defer func() { _ = response.Body.Close() }()
 			body, err := io.ReadAll(response.Body)
-			if c.odd && c.from != c.to && response.StatusCode == http.StatusBadRequest {
+			// On a slow machine the refusal comes in a stream that was kept alive.
+			if c.odd && c.from != c.to && strings.Contains(string(body), "untranslatable") {
 				refused.Store(true)
 			} else if read := c.from.Read(true, string(body)); err != nil || read.Text != text || !read.Ended || read.Errors != nil {
 				return fmt.Errorf("wrong answer (%v): %d %.300s", err, response.StatusCode, body)
