@@ -19,6 +19,7 @@ type call struct {
 	target string
 	text   string // the whole of its answer, with any start that it was given
 	fault  string
+	status int // of a fault
 
 	// breach is what the request should not have held, if anything.
 	breach string
@@ -143,6 +144,7 @@ func (x *exchange) answer(h *script.Hit) script.Reply {
 		events = start[:i+2]
 	}
 	c.fault, c.outcomes, reply = f.name, f.outcomes, f.reply(h.Protocol(), reply, start, events)
+	c.status = reply.Status
 	if body := reply.Body(); strings.Contains(body, quotation) {
 		return saying(reply, script.Say(strings.Replace(body, quotation, keyIn(h)+" "+mark(id), 1)))
 	}

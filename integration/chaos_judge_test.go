@@ -159,7 +159,7 @@ func (j *judge) end(reloads int) {
 	j.Equal("only reloads lose connections", j.seen["never arrived"] <= reloads*2*chaosClients, true)
 	for _, kind := range []string{
 		"whole", "error", "error in an opened stream", "loud cut", "client left", "refused", "steady",
-		"handed over", "continued", "failed a check", "reasoning sent back", "second key",
+		"handed over", "continued", "failed a check", "repaired", "reasoning sent back", "second key",
 	} {
 		if j.seen[kind] == 0 {
 			j.Errorf("there was no %q, so that was not tested", kind)
@@ -317,8 +317,11 @@ func explains(attempts []gjson.Result, calls []call) bool {
 	// We may cancel any attempt, and on a busy machine any may stall.
 	reason := cmp.Or(attempts[0].Get("reason").Str, "ok")
 	anyCall := slices.Contains([]string{"cancelled", "hedge_lost", "upstream_stall_timeout", "connect_failed"}, reason)
+	// An error whose body stalls is known only by its status.
+	unread := attempts[0].Get("durationMs").Int() >= 400 && !attempts[0].Get("message").Exists()
 	for i, c := range calls {
-		if c.target == attempts[0].Get("model").Str && (anyCall || slices.Contains(strings.Fields(c.outcomes), reason)) &&
+		byStatus := unread && c.status >= 400 && int64(c.status) == attempts[0].Get("status").Int()
+		if c.target == attempts[0].Get("model").Str && (anyCall || byStatus || slices.Contains(strings.Fields(c.outcomes), reason)) &&
 			explains(attempts[1:], slices.Delete(slices.Clone(calls), i, i+1)) {
 			return true
 		}

@@ -3,6 +3,7 @@ package form
 import (
 	"bytes"
 	"io"
+	"mime"
 	"mime/multipart"
 	"slices"
 	"testing"
@@ -21,7 +22,8 @@ func plainly(body []byte) (models, others []string, err error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		if part.FormName() == "model" {
+		// FormName would want the type form-data, which not every server does.
+		if _, params, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition")); params["name"] == "model" {
 			models = append(models, string(content))
 		} else {
 			others = append(others, part.FormName(), string(content))
@@ -35,6 +37,7 @@ func FuzzForm(f *testing.F) {
 	const head = "--b\r\nContent-Disposition: form-data; name="
 	f.Add([]byte(head + "\"model\"\r\n\r\nm\r\n" + head + "file; filename=\"f\"\r\nContent-Type: a/b\r\n\r\n--bx\r\n\x00\r\n--b--\r\n"))
 	f.Add([]byte("before\r\n" + head + "n\r\n\r\n2\r\n" + head + "model\r\nX: y\r\n\r\n\r\n--b--"))
+	f.Add([]byte("--b\r\nContent-Disposition:0;nAme=\"model\"\r\n\r\n0\r\n--b--"))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		form, err := Parse("multipart/form-data; boundary=b", body)
 		if err != nil || len(form.Fields.Lookalikes("model")) != 1 || form.Fields.Get("model").Text() == "" { // it names no combo

@@ -56,12 +56,12 @@ func FuzzValue(f *testing.F) {
 				same("With", ValueOf(o.Without(key).With(strings.ToValidUTF8(key, ""), []byte("true")).Bytes()), want)
 			}
 		case []any:
-			items := slices.Collect(v.Items())
-			if len(items) != len(want) {
-				t.Fatalf("got %d items, want %d", len(items), len(want))
+			items, set := slices.Collect(v.Items()), slices.DeleteFunc(slices.Clone(want), func(item any) bool { return item == nil })
+			if len(items) != len(set) {
+				t.Fatalf("got %d items, want %d", len(items), len(set))
 			}
 			for i, item := range items {
-				same("Items", item, want[i])
+				same("Items", item, set[i])
 			}
 			same("Without", ValueOf(v.Without(nil, Value.IsString)), slices.DeleteFunc(want, func(item any) bool {
 				_, isString := item.(string)
