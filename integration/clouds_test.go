@@ -25,7 +25,7 @@ import (
 func askClaude(w *world, service anthropic.MessageService, model string, stream bool) *script.Hit {
 	w.Helper()
 	params := anthropic.MessageNewParams{
-		Model: anthropic.Model(model), MaxTokens: 300,
+		Model: model, MaxTokens: 300,
 		Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock("hi"))},
 	}
 	beta := option.WithHeader("Anthropic-Beta", "a-beta")

@@ -96,7 +96,7 @@ func TestTheSDKCallsEveryEndpoint(t *testing.T) {
 		{"/images/edits", picture, func() (any, error) { return client.Images.Edit(ctx, edit()) }},
 		{"/audio/transcriptions", text, func() (any, error) { return client.Audio.Transcriptions.New(ctx, transcribe()) }},
 		{"/audio/translations", text, func() (any, error) {
-			return client.Audio.Translations.New(ctx, openai.AudioTranslationNewParams{Model: "combo", File: upload(sound)})
+			return client.Audio.Translations.New(ctx, openai.AudioTranslationNewParams{Model: "combo", File: upload(sound)}) //nolint:staticcheck // OpenAI has deprecated it, and other servers have not
 		}},
 	} {
 		w.Reply(script.JSON(200, `{}`), "a")

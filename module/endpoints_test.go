@@ -316,3 +316,11 @@ func TestTheOtherEndpointsAreCharged(t *testing.T) {
 		w.Equal("the request", w.LastHit().Body, strings.Replace(q.Body, "combo", "m", 1))
 	})
 }
+
+func TestAQuotedFileIsNotLogged(t *testing.T) {
+	harness.InMemory(t, "combo combo a/m", func(w *world) {
+		w.Reply(script.Error(400, "", "cannot decode 'my diary'"), "a")
+		w.Ask(transcribing()).Failed(400, "request_rejected")
+		w.Lacks(w.Logged(), "diary")
+	})
+}

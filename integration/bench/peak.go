@@ -177,8 +177,7 @@ func (b *bench) measureResident(s *server, c peakCase, size int) (multiple float
 		highest, err := s.peak()
 		if multiple = float64(highest-base) / float64(requests*size); multiple > runaway {
 			s.Stop()
-			<-sent // they broke with the gateway
-			return multiple, false, errRunaway
+			return multiple, false, errors.Join(errRunaway, <-sent)
 		}
 		if over || err != nil {
 			err = errors.Join(err, <-sent)

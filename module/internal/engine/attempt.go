@@ -139,6 +139,9 @@ func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure 
 	if f = f.Given(sent); a.reply.OutputTokens() == 0 {
 		f = blameSilence(ctx, f, time.Since(a.began))
 	}
+	if job.Inbound.Form != nil { // the upstream may quote a file, which is not searched
+		sent = nil
+	}
 	a.entry.Message = f.Account(job.Inbound.Redactor(), sent)
 	return f
 }

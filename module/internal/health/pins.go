@@ -3,6 +3,7 @@ package health
 import (
 	"context"
 	"time"
+	"unique"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 )
@@ -38,11 +39,32 @@ func (p Pin) TTL() time.Duration { return time.Until(time.Unix(0, p.Expires)) }
 
 // A PinTable is a bounded table. When full, it forgets the pin that was set
 // longest ago.
-type PinTable struct{ cache *lru.Cache[ID, Pin] }
+type PinTable struct{ cache *lru.Cache[ID, packedPin] }
+
+// A packedPin shares its ids, which few pins differ in.
+type packedPin struct {
+	ids          unique.Handle[[4]ID]
+	alias        string
+	fails        int
+	set, expires int64
+}
+
+func (t *PinTable) add(id ID, p Pin) {
+	t.cache.Add(id, packedPin{unique.Make([4]ID{p.Target, p.Origin, p.Key, p.Owner}), p.Alias, p.Fails, p.Set, p.Expires})
+}
+
+func (t *PinTable) peek(id ID) (Pin, bool) {
+	p, ok := t.cache.Peek(id)
+	if !ok {
+		return Pin{}, false
+	}
+	ids := p.ids.Value()
+	return Pin{ids[0], ids[1], ids[2], ids[3], p.alias, p.fails, p.set, p.expires}, true
+}
 
 // NewPinTable returns an empty table.
 func NewPinTable() *PinTable {
-	cache, _ := lru.New[ID, Pin](MaxPins) // it fails only for a size below 1
+	cache, _ := lru.New[ID, packedPin](MaxPins) // it fails only for a size below 1
 	return &PinTable{cache}
 }
 
@@ -69,7 +91,7 @@ type Pins struct {
 
 // Local returns this node's pin for id, or the zero Pin.
 func (p Pins) Local(id ID) Pin {
-	if pin, ok := p.Table.cache.Peek(id); ok && pin.TTL() > 0 {
+	if pin, ok := p.Table.peek(id); ok && pin.TTL() > 0 {
 		return pin
 	}
 	return Pin{}
@@ -84,7 +106,7 @@ func (p Pins) Get(ctx context.Context, id ID, patience time.Duration) Pin {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if shared := p.Store.GetPin(ctx, id); shared.Set > pin.Set && shared.TTL() > 0 {
-		p.Table.cache.Add(id, shared)
+		p.Table.add(id, shared)
 		return shared
 	}
 	return pin
@@ -94,7 +116,7 @@ func (p Pins) Get(ctx context.Context, id ID, patience time.Duration) Pin {
 func (p Pins) Put(id ID, pin Pin, ttl time.Duration) {
 	now := time.Now()
 	pin.Set, pin.Expires = now.UnixNano(), now.Add(ttl).UnixNano()
-	p.Table.cache.Add(id, pin)
+	p.Table.add(id, pin)
 	if p.Store != nil {
 		p.Store.PutPin(id, pin)
 	}
