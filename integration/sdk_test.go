@@ -75,7 +75,7 @@ func TestOfficialSDKs(t *testing.T) {
 	for _, up := range script.Protocols {
 		t.Run("providers speak "+string(up), func(t *testing.T) {
 			speaks := "{; protocol " + string(up) + "; };"
-			w := live.Run(t, "max_fails 99; provider a "+speaks+"provider b "+speaks+pair, "")
+			w := live.Run(t, "max_fails 99; handover off; provider a "+speaks+"provider b "+speaks+pair, "")
 			half := script.Stream(script.Say(up.Preamble(), up.Text("half")))
 			for _, client := range script.Protocols {
 				w.Set(script.Healthy, "b")

@@ -2,6 +2,7 @@
 package live
 
 import (
+	"path/filepath"
 	"io"
 	"maps"
 	"net/http"
@@ -42,12 +43,13 @@ type Caddy struct {
 	Providers *httptest.Server
 	Client    *http.Client
 
+	t     *testing.T
 	loads atomic.Int32
 }
 
 // New returns a world whose Caddy is yet to be loaded or spawned.
 func New(t *testing.T) *Caddy {
-	c := &Caddy{Config: rig.NewConfig(t.TempDir(), "")}
+	c := &Caddy{Config: rig.NewConfig(t.TempDir(), ""), t: t}
 	c.World = harness.World{TB: t, Gateway: c, Upstream: new(script.Upstream), URL: "http://" + c.Config.Address}
 	c.Providers = httptest.NewServer(c.Upstream)
 	c.Client = &http.Client{Timeout: 2 * time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 100, DisableCompression: true}}
@@ -84,6 +86,7 @@ func (c *Caddy) Configure(combos string) {
 func (c *Caddy) Load(combos string) {
 	c.Helper()
 	if c.loads.Load() == 0 {
+		c.t.Setenv("XDG_DATA_HOME", filepath.Dir(c.Config.Log)) // for a ledger of its own
 		c.Cleanup(func() {
 			c.closeIdleConnections()
 			// Unlike caddy.Stop, this ends the admin endpoint too.
