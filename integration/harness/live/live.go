@@ -2,11 +2,11 @@
 package live
 
 import (
-	"path/filepath"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
