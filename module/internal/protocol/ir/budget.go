@@ -10,6 +10,10 @@ const (
 	freeCost = 1 << 20
 )
 
+// maxTools is far more than a model can be shown. Each target would otherwise
+// pay for reading a flood of them.
+const maxTools = 20_000
+
 // EntryCost is what an entry in a table or a growing list takes in memory.
 const EntryCost = 96
 

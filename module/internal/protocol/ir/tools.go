@@ -92,6 +92,9 @@ func (r *Request) Offer(name ToolName, description rawjson.Text, schema rawjson.
 	if name.Name == "" {
 		r.Refuse("a tool without a name")
 	}
+	if len(r.Tools) >= maxTools {
+		r.Refuse("so many tools")
+	}
 	if r.grow(toolGrowth); !schema.IsObject() || !schema.IsSet() {
 		schema = `{"type":"object","properties":{}}`
 		r.grow(len(schema))
