@@ -151,3 +151,12 @@ func TestEveryChoiceIsChecked(t *testing.T) {
 		})
 	}
 }
+
+func TestAHeldAnswerOutlastsAFinishReasonInEveryChunk(t *testing.T) {
+	harness.InMemory(t, "hold answer;"+pair, func(w *world) {
+		word := script.Chunk(`{"content":"b"}`, `"stop"`)
+		reply := paced(time.Second/2, []string{word, word, word, word, script.Done})
+		w.Reply(reply, "a")
+		w.Equal("bytes", w.Ask(question{Stream: true}).Went("a/m").Body, reply.Body())
+	})
+}

@@ -44,7 +44,7 @@ func (s *stream) holdAll(spec Spec, deadline time.Time) (f *failure.Failure) {
 			spec.Working(working)
 		}
 		switch {
-		case p.Ended && !ended:
+		case p.Ended && (!ended || p.Outputs != outputs):
 			deadline = time.Now().Add(lingerTime)
 		case !p.Ended && (ended || p.Outputs != outputs || p.Thinking): // while it thinks, any sign of life will do
 			deadline = time.Now().Add(s.stall)
