@@ -21,20 +21,35 @@ const (
 	usageTime = 250 * time.Millisecond
 )
 
-// hold reads until an event decides the attempt, or the deadline does.
+// hold reads as far as the verdict on the attempt.
 func (s *stream) hold(spec Spec, deadline time.Time) (f *failure.Failure) {
 	if f := s.checkForm(); f != nil {
 		return f
 	}
-	p, held, told := s.progress, 0, false // told that the target is thinking
+	working := false
+	setWorking := func(now bool) {
+		if now != working {
+			working = now
+			spec.Working(now)
+		}
+	}
 	defer func() {
 		if f == nil {
 			s.watchdog.disarm()
-			p.Release()
-		} else if told { // whereas an answer must not be hedged on its way up
-			spec.Working(false)
+			s.progress.Release()
+		} else { // whereas an answer must not be hedged on its way up
+			setWorking(false)
 		}
 	}()
+	if spec.Hold != nil {
+		return s.holdAll(spec.Hold, deadline, setWorking)
+	}
+	return s.holdUntilOutput(deadline, setWorking)
+}
+
+// holdUntilOutput reads until an event decides the attempt, or the deadline does.
+func (s *stream) holdUntilOutput(deadline time.Time, setWorking func(bool)) *failure.Failure {
+	p, held := s.progress, 0
 	for {
 		for event, ok := s.next(); ok; event, ok = s.next() {
 			s.observe(event)
@@ -49,10 +64,7 @@ func (s *stream) hold(spec Spec, deadline time.Time) (f *failure.Failure) {
 			return s.watchdog.broken(s.err)
 		}
 		thinking := p.Thinking && !s.lacksOnlyBlankLine()
-		if told != thinking {
-			told = thinking
-			spec.Working(told)
-		}
+		setWorking(thinking)
 		if !thinking {
 			s.fillWithin(time.Until(deadline))
 		} else if !s.fillBefore(deadline) { // slow is not dead

@@ -7,23 +7,13 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
+	"github.com/caddycombo/caddy-combo/module/internal/slot"
 	"github.com/caddycombo/caddy-combo/module/internal/sse"
 )
 
 // holdAll reads a stream to its proper end, so that no cut can reach the client.
-func (s *stream) holdAll(spec Spec, deadline time.Time) (f *failure.Failure) {
-	if f := s.checkForm(); f != nil {
-		return f
-	}
-	p, outputs, ended, working := s.progress, 0, false, false
-	defer func() {
-		if f == nil {
-			s.watchdog.disarm()
-			p.Release()
-		} else if working { // whereas an answer must not be hedged on its way up
-			spec.Working(false)
-		}
-	}()
+func (s *stream) holdAll(share *slot.Share, deadline time.Time, setWorking func(bool)) *failure.Failure {
+	p, outputs, ended := s.progress, 0, false
 	for {
 		f := s.advance()
 		switch size := max(s.events.Held(), s.out.Len()); {
@@ -33,16 +23,13 @@ func (s *stream) holdAll(spec Spec, deadline time.Time) (f *failure.Failure) {
 			f = invalid("the answer is larger than 64 MiB, which is the most that is held")
 			f.Excused = true
 			return f
-		case !spec.Hold.Grow(int64(size)):
+		case !share.Grow(int64(size)):
 			return failure.New(failure.BuffersFull, "holding the answer would pass max_buffered")
 		case p.Closed:
 			return nil
 		}
 
-		if now := p.Outputs > 0 || p.Thinking; now != working {
-			working = now
-			spec.Working(working)
-		}
+		setWorking(p.Outputs > 0 || p.Thinking)
 		switch {
 		case p.Ended && (!ended || p.Outputs != outputs):
 			deadline = time.Now().Add(lingerTime)

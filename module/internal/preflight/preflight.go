@@ -130,9 +130,7 @@ func (r *Reply) run(spec Spec, send func(context.Context) (*http.Response, error
 		return r.binary.hold(r.Header)
 	case form == protocol.Events:
 		r.stream = newStream(spec, r.Header, body, r.watchdog)
-		if r.progress = r.stream.progress; spec.Hold != nil {
-			return r.stream.holdAll(spec, deadline)
-		}
+		r.progress = r.stream.progress
 		return r.stream.hold(spec, deadline)
 	}
 	return r.readWhole(spec, body, response.ContentLength)
