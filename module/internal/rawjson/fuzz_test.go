@@ -24,6 +24,7 @@ func plainly(t *testing.T, text string) (value any) {
 func FuzzValue(f *testing.F) {
 	f.Add(`{"a":1, "b" : [2,{"a":"}"}],"\u0061":"x\"","c":null}`, "a")
 	f.Add(`[ 1 , "a" ,[],null]`, `"a"`)
+	f.Add(`[[`+strings.Repeat("-0.25,", 400)+`1],[2,{"a":"["}],[3,"]"],[4,[5]]]`, "")
 	f.Fuzz(func(t *testing.T, text, key string) {
 		if !json.Valid([]byte(text)) || !utf8.ValidString(text) {
 			return
@@ -104,6 +105,25 @@ func FuzzPattern(f *testing.F) {
 		text, _, fits := p.Fits(next)
 		if fits && (!json.Valid(next) || !text.IsString() || !bytes.Contains(next, []byte(text))) {
 			t.Fatalf("it fits, with the text %s", text)
+		}
+	})
+}
+
+// FuzzCut checks that any text can be read, and that what is whole of JSON that
+// was cut short reads as it did before.
+func FuzzCut(f *testing.F) {
+	f.Add(`{"a":[1,2,[3],"]"],"b":{"c":"\\"},"d":"\"","e":true}`, uint(30))
+	f.Add(`[[`+strings.Repeat("-0.25,", 400)+`1],[2,{"a":"["}],"x"]`, uint(2410))
+	f.Fuzz(func(t *testing.T, text string, cut uint) {
+		members := func(v Value) (all []Value) {
+			for _, member := range v.Fields() {
+				all = append(all, member)
+			}
+			return slices.AppendSeq(all, v.Items())
+		}
+		whole, part := members(Value(text)), members(Value(text[:cut%uint(len(text)+1)]))
+		if n := len(part) - 1; n > 0 && json.Valid([]byte(text)) && (n > len(whole) || !slices.Equal(part[:n], whole[:n])) {
+			t.Fatalf("before the cut %q, after it %q", whole, part)
 		}
 	})
 }

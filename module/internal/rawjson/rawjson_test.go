@@ -205,6 +205,7 @@ func BenchmarkScan(b *testing.B) {
 	for name, item := range map[string]string{
 		"code":   `{"role":"user","content":"` + strings.Repeat(`\tif err := s.check(\"name\"); err != nil {\n\t\treturn err\n\t}\n`, 30) + `"}`,
 		"base64": `"` + strings.Repeat("QUJD", 5000) + `"`,
+		"vector": `[` + strings.Repeat("-0.0123456,", 1535) + `1]`,
 		"keys":   `{"id":"call_1","type":"function","index":1,"function":{"name":"weather"}}`,
 	} {
 		body := []byte("[" + strings.Repeat(item+",", 400<<10/len(item)) + "1]")

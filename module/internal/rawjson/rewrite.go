@@ -29,7 +29,7 @@ func (v Value) Rewrite(dst []byte, rewrite Rewriter) []byte {
 		}
 		dst = append(dst, b[start:value]...)
 		head := len(dst)
-		end, _ = valueEnd(b, value, MaxDepth)
+		end = skipValue(b, value)
 		if dst = rewrite(dst, key, v[value:end]); len(dst) == head {
 			dst = dst[:before]
 		} else {

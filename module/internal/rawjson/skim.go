@@ -1,7 +1,5 @@
 package rawjson
 
-import "strings"
-
 // A skimmer goes through valid JSON without checking it, and reads each byte once.
 // Items and Members read a value again at every level.
 type skimmer struct {
@@ -26,7 +24,7 @@ func (s *skimmer) array(i int, m *Members, visit func(*Members)) int {
 		if m.n = 0; b[i] == '{' {
 			i = s.object(i, m)
 		} else {
-			i = skipValue(string(s.v), i)
+			i = skipValue(b, i)
 		}
 		m.Value = s.v[start:i]
 		visit(m)
@@ -37,56 +35,16 @@ func (s *skimmer) array(i int, m *Members, visit func(*Members)) int {
 func (s *skimmer) object(i int, m *Members) int {
 	b := readOnly(s.v)
 	for i = skipSpace(b, i+1); b[i] != '}'; i = nextMember(b, i) {
-		afterKey := skipString(string(s.v), i)
+		afterKey := skipValue(b, i)
 		key, start := s.v[i:afterKey].Str(), skipSpace(b, skipSpace(b, afterKey)+1)
 		if m == &s.item && s.inner != nil && key == s.list && b[start] == '[' {
 			i = s.array(start, &s.sub, s.inner)
 		} else {
-			i = skipValue(string(s.v), start)
+			i = skipValue(b, start)
 		}
 		if m.n++; m.n <= len(m.keys) {
 			m.keys[m.n-1], m.values[m.n-1] = key, valueOf(string(s.v[start:i]))
 		}
 	}
 	return i + 1
-}
-
-// nextMember passes over any comma, and the space around it.
-func nextMember(b []byte, i int) int {
-	if i = skipSpace(b, i); b[i] == ',' {
-		return skipSpace(b, i+1)
-	}
-	return i
-}
-
-func skipValue(s string, i int) int {
-	if c := s[i]; c != '"' && c != '{' && c != '[' {
-		return i + strings.IndexAny(s[i:], ",]} \t\r\n")
-	}
-	for depth := 0; ; {
-		switch s[i] {
-		case '"':
-			i = skipString(s, i) - 1
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth--
-		}
-		if i++; depth == 0 {
-			return i
-		}
-	}
-}
-
-func skipString(s string, i int) int {
-	for {
-		i += 1 + strings.IndexByte(s[i+1:], '"')
-		before := i - 1
-		for s[before] == '\\' {
-			before--
-		}
-		if (i-before)%2 == 1 {
-			return i + 1
-		}
-	}
 }

@@ -1,6 +1,10 @@
 package rawjson
 
-import "strings"
+import (
+	"encoding/binary"
+	"slices"
+	"strings"
+)
 
 // The states of reading a string. Each is also where, in a row of transitions,
 // its successor is kept, so one shift makes a step.
@@ -48,6 +52,27 @@ var transitions = func() (rows [256]uint64) {
 	return rows
 }()
 
+// pairRows has the transitions of two bytes at once, and pairs says which row is
+// whose. There are only eight kinds of byte, so the rows stay in the cache.
+var pairs, pairRows = func() (index [1 << 16]uint8, rows [1 << 8]uint64) {
+	kinds := slices.Compact(slices.Sorted(slices.Values(transitions[:])))
+	var kindOf [256]int
+	for c, row := range transitions {
+		kindOf[c] = slices.Index(kinds, row)
+	}
+	for pair := range index {
+		index[pair] = uint8(kindOf[pair>>8]*len(kinds) + kindOf[pair&0xff])
+	}
+	for i := range len(kinds) * len(kinds) {
+		first, second := kinds[i%len(kinds)], kinds[i/len(kinds)]
+		for state := plain; state <= broken; state += 6 {
+			between := (first >> state) & stateMask
+			rows[i] |= ((second >> between) & stateMask) << state
+		}
+	}
+	return index, rows
+}()
+
 // stringEnd checks the string that opens at b[i]. Most of a request is strings
 // of source code, whose escapes would defeat branch prediction, so past a
 // string's first bytes it branches only once a block.
@@ -77,8 +102,6 @@ func stringEnd(b []byte, i int) (int, bool) {
 }
 
 func step4(state uint64, b []byte) uint64 {
-	state = transitions[b[0]] >> (state & stateMask)
-	state = transitions[b[1]] >> (state & stateMask)
-	state = transitions[b[2]] >> (state & stateMask)
-	return transitions[b[3]] >> (state & stateMask)
+	state = pairRows[pairs[binary.LittleEndian.Uint16(b)]] >> (state & stateMask)
+	return pairRows[pairs[binary.LittleEndian.Uint16(b[2:])]] >> (state & stateMask)
 }

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"unsafe"
-
-	"github.com/tidwall/gjson"
 )
 
 // A Value is a piece of JSON, read in place. Null and absent are both "", the
@@ -50,15 +48,11 @@ func (v Value) IsSet() bool {
 	return v != "" && v != "false" && v != "0" && v != `""`
 }
 
-func (v Value) each(yield func(key, raw string) bool) {
-	gjson.Result{Type: gjson.JSON, Raw: string(v)}.ForEachRaw(yield)
-}
-
 // Fields yields the members of an object in order, repeats and nulls too.
 func (v Value) Fields() iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
 		if v.IsObject() {
-			v.each(func(key, raw string) bool { return yield(key, valueOf(raw)) })
+			v.each(yield)
 		}
 	}
 }
@@ -67,7 +61,7 @@ func (v Value) Fields() iter.Seq2[string, Value] {
 func (v Value) Items() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
 		if v.IsArray() {
-			v.each(func(_, raw string) bool { return raw == "null" || yield(Value(raw)) })
+			v.each(func(_ string, item Value) bool { return item == "" || yield(item) })
 		}
 	}
 }
