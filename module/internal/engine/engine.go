@@ -15,9 +15,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/handover"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/ledger"
+	"github.com/caddycombo/caddy-combo/module/internal/preflight"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
@@ -102,9 +104,9 @@ type Job struct {
 var errPolicy = errors.New("a target refused on policy grounds")
 
 // Run tries the job's combo until it has an answer, which must then be closed.
-// When it returns, no other attempt is running.
-func (e *Engine) Run(client context.Context, job Job) (*Answer, diagnostics.Causes) {
-	ctx, halt := context.WithCancelCause(client)
+// When it returns, no other attempt is running. It ends ctx with halt, at the
+// timeout or once nothing of the job is needed.
+func (e *Engine) Run(ctx context.Context, halt context.CancelCauseFunc, job Job) (*Answer, diagnostics.Causes) {
 	x := &execution{engine: e, job: job, operation: job.Request.Operation, ctx: ctx, halt: halt}
 	x.storeTime.Store(int64(job.Continued.lookUpTime))
 
@@ -122,9 +124,10 @@ func (e *Engine) Run(client context.Context, job Job) (*Answer, diagnostics.Caus
 		job.Stream.Resume()
 	}
 	if answer == nil {
+		calledOff := job.Inbound.Request.Context().Err() != nil || preflight.Interrupted(ctx).Reason == failure.ShuttingDown
 		x.halt(nil)
 		x.settleUnanswered()
-		if client.Err() == nil {
+		if !calledOff {
 			for _, pin := range x.sessionPins {
 				pin.fail()
 			}

@@ -15,9 +15,10 @@ func (f Failover) run(ctx context.Context, c *Combo, call call) *Answer {
 	if !call.exec.measured() { // it must not move the strategy on
 		return c.loop(ctx, call, c.Members)
 	}
+	request := call.request // or all of the call would go to the heap
 	return c.pinnedLoop(ctx, call, c.Members, func() []*Member {
 		targets := c.Targets()
-		f.Strategy.Order(call.request, targets)
+		f.Strategy.Order(request, targets)
 		members := make([]*Member, len(targets))
 		for i, target := range targets {
 			members[i] = target.(*Member)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"net/http"
 	"time"
 
@@ -54,7 +55,8 @@ func (e *Engine) Check(in *upstream.Inbound, m *Model, key int, probe *protocol.
 
 	r := &receipt.Receipt{Start: time.Now()}
 	probe.Protocol.Declare(in.Request.Header) // as a client would
-	if answer, _ := e.Run(in.Request.Context(), Job{Combo: combo, Request: probe, Inbound: in, Receipt: r}); answer != nil {
+	ctx, halt := context.WithCancelCause(in.Request.Context())
+	if answer, _ := e.Run(ctx, halt, Job{Combo: combo, Request: probe, Inbound: in, Receipt: r}); answer != nil {
 		answer.Close()
 	}
 	if len(r.Excluded) > 0 && probe.Operation.Relayed {

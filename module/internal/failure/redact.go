@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"io"
+	"math"
 	"net/url"
 	"regexp"
 	"slices"
@@ -33,6 +34,7 @@ type Redactor struct {
 	// These are in lower case, since a header's name does not keep its own.
 	anywhere     *strings.Replacer
 	placeholders map[string]bool
+	shortest     int
 
 	more []string // the few that are known to one request only
 }
@@ -40,12 +42,13 @@ type Redactor struct {
 // NewRedactor returns a Redactor for these secrets.
 func NewRedactor(secrets []string) Redactor {
 	var replaced, removed []string
-	placeholders := make(map[string]bool)
+	placeholders, shortest := make(map[string]bool), math.MaxInt
 	// The longest go first, since one may begin with another.
 	for _, secret := range slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
 		if len(secret) < minSecret {
 			break
 		}
+		shortest = min(shortest, len(secret))
 		replaced = append(replaced, secret, Redacted, url.QueryEscape(secret), Redacted)
 		if lower := strings.ToLower(secret); placeholder.MatchString(lower) {
 			placeholders[lower] = true
@@ -53,7 +56,7 @@ func NewRedactor(secrets []string) Redactor {
 			removed = append(removed, lower, "")
 		}
 	}
-	return Redactor{strings.NewReplacer(replaced...), strings.NewReplacer(removed...), placeholders, nil}
+	return Redactor{strings.NewReplacer(replaced...), strings.NewReplacer(removed...), placeholders, shortest, nil}
 }
 
 // With returns a Redactor that knows some more secrets.
@@ -68,7 +71,7 @@ func (r Redactor) Finds(text string) bool {
 	if slices.ContainsFunc(r.more, func(secret string) bool { return strings.Contains(text, secret) }) {
 		return true
 	}
-	if r.secrets == nil {
+	if r.secrets == nil || len(text) < r.shortest {
 		return false
 	}
 	lower := strings.ToLower(text)

@@ -24,8 +24,8 @@ import (
 // the request, and the buffer that holds it, once no other attempt can be made.
 func (x *exchange) serveCombo(job engine.Job, buffer []byte) {
 	op, returns := job.Request.Operation, job.Request.Returns()
-	ctx := x.gateway.Running.enter(x)
-	defer x.gateway.Running.leave(ctx, x)
+	ctx, halt := x.gateway.Running.enter(x)
+	defer x.gateway.Running.leave(x)
 	r := x.beginReceipt(op, job.Combo.ID)
 	defer x.endReceipt(r)
 	r.Stream, r.PoolSize = returns == protocol.Events, len(job.Combo.Members)
@@ -51,7 +51,7 @@ func (x *exchange) serveCombo(job engine.Job, buffer []byte) {
 		job.Stream = x.stream
 		defer x.stream.Close()
 	}
-	answer, causes := x.gateway.Engine.Run(ctx, job)
+	answer, causes := x.gateway.Engine.Run(ctx, halt, job)
 	if answer == nil {
 		letGo()
 		x.slot.Release()

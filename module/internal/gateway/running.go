@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
@@ -16,26 +17,27 @@ var errShuttingDown = failure.New(failure.ShuttingDown, "the gateway is shutting
 type Running struct {
 	mu       sync.Mutex
 	requests map[*exchange]context.CancelCauseFunc
-	halted   bool
+	halted   atomic.Bool
 	drained  chan struct{} // closed by the last to leave, if anyone waits
 }
 
-// enter returns the context in which a request runs until it leaves.
-func (r *Running) enter(x *exchange) context.Context {
+// enter returns the context in which a request runs until it leaves, and the
+// means to end it.
+func (r *Running) enter(x *exchange) (context.Context, context.CancelCauseFunc) {
 	ctx, halt := context.WithCancelCause(x.inbound.Request.Context())
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.requests == nil {
 		r.requests = make(map[*exchange]context.CancelCauseFunc)
 	}
-	if r.requests[x] = halt; r.halted {
+	if r.requests[x] = halt; r.halted.Load() {
 		halt(errShuttingDown)
 	}
-	return ctx
+	return ctx, halt
 }
 
-func (r *Running) leave(ctx context.Context, x *exchange) {
-	if context.Cause(ctx) == errShuttingDown {
+func (r *Running) leave(x *exchange) {
+	if r.halted.Load() {
 		_ = http.NewResponseController(x.w).Flush() // the process may be gone before the server would
 	}
 	r.mu.Lock()
@@ -61,7 +63,8 @@ func (r *Running) Halt() {
 func (r *Running) each(do func(*exchange, context.CancelCauseFunc)) bool {
 	drained := make(chan struct{})
 	r.mu.Lock()
-	r.halted, r.drained = true, drained
+	r.halted.Store(true)
+	r.drained = drained
 	for x, halt := range r.requests {
 		do(x, halt)
 	}

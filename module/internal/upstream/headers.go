@@ -85,8 +85,8 @@ func (p *Provider) finishHeaders(r *http.Request, in *Inbound, a Attempt) {
 	}
 }
 
-func applyHeaderUp(ops *headers.HeaderOps, r *http.Request, repl *caddy.Replacer) {
-	ops.ApplyTo(r.Header, repl)
+func applyHeaderUp(ops *headers.HeaderOps, r *http.Request) {
+	ops.ApplyTo(r.Header, r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer))
 	if host := r.Header.Get("Host"); host != "" { // net/http keeps it apart
 		r.Host = host
 		r.Header.Del("Host")
@@ -112,6 +112,8 @@ func CopyHeaders(client, answer http.Header, redact failure.Redactor) {
 func isPrivate(name string) bool {
 	switch name {
 	case "Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
+		// The server gives its own, since an answer may have been held.
+		"Date",
 		// We may have decoded or translated the body.
 		"Content-Length", "Content-Encoding", "Content-Digest", "Content-Md5", "Etag",
 		// These would bind our host name.

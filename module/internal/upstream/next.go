@@ -42,8 +42,8 @@ func (p *Provider) sendDown(ctx context.Context, in *Inbound, a Attempt) (*http.
 	r.TransferEncoding, r.Trailer = nil, nil
 
 	return in.Fetch(r, func(r *http.Request, repl *caddy.Replacer) error {
-		p.describe(repl, in, a)
-		return p.sign(r, repl, in)
+		p.describe(repl, in, a.Model)
+		return p.sign(r, in)
 	})
 }
 

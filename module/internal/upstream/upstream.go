@@ -116,16 +116,14 @@ func (p *Provider) Send(ctx context.Context, in *Inbound, a Attempt) (*http.Resp
 	target := withPath(*p.URL, a.Path)
 	target.RawQuery = withQuery(p.URL, in.query(a))
 
-	repl := caddy.NewEmptyReplacer()
-	p.describe(repl, in, a)
-	ctx = context.WithValue(context.WithValue(ctx, caddyhttp.VarsCtxKey, map[string]any{}), caddy.ReplacerCtxKey, repl)
+	ctx = &attemptContext{Context: ctx, provider: p, in: in, model: a.Model}
 	if sent := a.Sent; sent != nil { // a signer may read the body before there is a connection
 		ctx, a.Sent = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}), nil
 	}
 	r := (&http.Request{Method: cmp.Or(a.Method, http.MethodPost), URL: &target, Header: allowedHeaders(in.Request.Header)}).WithContext(ctx)
 	p.finishHeaders(r, in, a)
 	defer in.attachBody(r, a)()
-	if err := p.sign(r, repl, in); err != nil {
+	if err := p.sign(r, in); err != nil {
 		_ = r.Body.Close() // as the transport would have
 		return nil, err
 	}
@@ -140,9 +138,9 @@ func withPath(u url.URL, path string) url.URL {
 }
 
 // sign applies the operator's headers and then the credentials, which cover them.
-func (p *Provider) sign(r *http.Request, repl *caddy.Replacer, in *Inbound) error {
+func (p *Provider) sign(r *http.Request, in *Inbound) error {
 	if p.HeaderUp != nil {
-		applyHeaderUp(p.HeaderUp, r, repl)
+		applyHeaderUp(p.HeaderUp, r)
 	}
 	if p.Auth == nil {
 		return nil
@@ -165,29 +163,4 @@ func (in *Inbound) Redactor() failure.Redactor {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	return in.Redact
-}
-
-// PlaceholderPrefix starts this module's placeholders.
-const PlaceholderPrefix = "http.combos."
-
-// KnownAtOnce reports whether one of those can be read while attempts are running.
-func KnownAtOnce(name string) bool {
-	return name == "trace" || name == "combo" || name == "client" || name == "protocol"
-}
-
-// describe makes an attempt's own replacer name it, and fall back to the
-// request's for what it does not know.
-func (p *Provider) describe(repl *caddy.Replacer, in *Inbound, a Attempt) {
-	model := a.Model // the replacer outlives the body
-	repl.Map(func(key string) (any, bool) {
-		switch name, ours := strings.CutPrefix(key, PlaceholderPrefix); {
-		case !ours || KnownAtOnce(name):
-			return in.placeholder(key)
-		case name == "provider":
-			return p.Name, true
-		case name == "model":
-			return model, true
-		}
-		return nil, false // the rest of the receipt is still being written
-	})
 }
