@@ -13,7 +13,7 @@ import (
 )
 
 func workloads() []workload {
-	all := []workload{small()}
+	all := []workload{small(), hosted()}
 	for _, p := range script.Protocols {
 		all = append(all, stream(p, 200))
 	}

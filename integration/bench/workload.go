@@ -44,6 +44,36 @@ func small() workload {
 	}
 }
 
+// hosted is small, with as many headers as a hosted provider sends.
+func hosted() workload {
+	w := small()
+	w.name, w.limit = "1 KB whole, 20 more headers", 0
+	for line := range strings.Lines(`Access-Control-Expose-Headers: X-Request-ID
+Alt-Svc: h3=":443"; ma=86400
+Cf-Cache-Status: DYNAMIC
+Cf-Ray: 8f1c2d3e4a5b6c7d-FRA
+Openai-Organization: user-0123456789abcdefghijklmn
+Openai-Processing-Ms: 412
+Openai-Project: proj_0123456789abcdefghijklmn
+Openai-Version: 2020-10-01
+Server: cloudflare
+Set-Cookie: __cf_bm=0123456789abcdefghijklmnopqrstuvwxyz; path=/; HttpOnly; Secure; SameSite=None
+Strict-Transport-Security: max-age=31536000; includeSubDomains; preload
+X-Content-Type-Options: nosniff
+X-Envoy-Upstream-Service-Time: 431
+X-Ratelimit-Limit-Requests: 10000
+X-Ratelimit-Limit-Tokens: 30000000
+X-Ratelimit-Remaining-Requests: 9999
+X-Ratelimit-Remaining-Tokens: 29999750
+X-Ratelimit-Reset-Requests: 6ms
+X-Ratelimit-Reset-Tokens: 0s
+X-Request-Id: req_0123456789abcdef0123456789abcdef`) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
+		w.reply = w.reply.With(name, value)
+	}
+	return w
+}
+
 func stream(p script.Protocol, events int) workload {
 	return workload{
 		name: fmt.Sprintf("%d events, %s", events, p), limit: 1, protocol: p, requests: max(8, 100000/events), clients: 8,

@@ -22,7 +22,7 @@ func (r *Request) EstimatedTokens() int64 {
 		raw, opaque := r.Body.Get(field), 0
 		for i := 0; i < samples && len(raw) >= samples*width; i++ {
 			sample := string(raw[i*(len(raw)/samples):][:width])
-			if strings.Trim(sample, base64Letters) == "" && sample != strings.ToLower(sample) {
+			if !strings.ContainsFunc(sample, isNotBase64) && sample != strings.ToLower(sample) {
 				opaque += len(raw) / samples
 			}
 		}
@@ -31,7 +31,9 @@ func (r *Request) EstimatedTokens() int64 {
 	return int64(max(total, 1))
 }
 
-const base64Letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_"
+func isNotBase64(c rune) bool {
+	return !strings.ContainsRune("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_", c)
+}
 
 // EstimatedTokens is the same for the output so far.
 func (p *Progress) EstimatedTokens() int64 { return int64(p.Written+bytesPerToken-1) / bytesPerToken }

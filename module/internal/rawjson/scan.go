@@ -140,13 +140,13 @@ func numberEnd(b []byte, i int) (int, bool) {
 
 func digitsEnd(b []byte, start int) (int, bool) {
 	i := start
-	for isDigit(at(b, i)) {
+	for i < len(b) && isDigit(b[i]) {
 		i++
 	}
 	return i, i > start
 }
 
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+func isDigit(c byte) bool { return c-'0' <= 9 }
 
 func skipSpace(b []byte, i int) int {
 	for i < len(b) && b[i] <= ' ' && (b[i] == ' ' || b[i] == '\n' || b[i] == '\r' || b[i] == '\t') {

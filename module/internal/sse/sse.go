@@ -134,6 +134,9 @@ func (s *Splitter) moveTo(buf []byte) {
 
 // Next returns the next event, if the whole of one is buffered.
 func (s *Splitter) Next() (Event, bool) {
+	if event, ok := s.nextOfOneLine(); ok {
+		return event, true
+	}
 	for {
 		end, next := s.lineEnd()
 		if next < 0 {
@@ -145,6 +148,23 @@ func (s *Splitter) Next() (Event, bool) {
 			return s.cut(next), true
 		}
 	}
+}
+
+// nextOfOneLine is Next for the commonest event, which is one line of data.
+func (s *Splitter) nextOfOneLine() (Event, bool) {
+	rest := s.buf[s.event:]
+	data, isData := field(rest, "data:")
+	if !isData || max(s.noBreak, s.noLF) > s.event { // no byte is searched over and over
+		return Event{}, false
+	}
+	end := indexOrLen(data, '\n')
+	if end+1 >= len(data) || data[end+1] != '\n' || bytes.IndexByte(data[:end], '\r') >= 0 {
+		return Event{}, false
+	}
+	size := len(rest) - len(data) + end + len("\n\n")
+	s.event, s.started = s.event+size, true
+	s.line, s.noBreak = s.event, s.event
+	return Event{Raw: rest[:size:size], Data: data[:end:end]}, true
 }
 
 // Pending returns what follows the last whole event, or the start of a large one.
