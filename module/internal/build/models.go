@@ -154,6 +154,7 @@ func (p *builtProvider) newModel(id string, facts config.Model) *engine.Model {
 	for i, k := range model.Keys {
 		model.Keys[i].ID = k.KeyID.Sub("model", id)
 	}
+	model.Rules = vendors.RulesOf(p.engine.Vendor, id)
 	setPrice(model, facts.Price)
 	return model
 }

@@ -43,6 +43,7 @@ type Model struct {
 	Provider *Provider
 	ID       string
 	Traits   Traits
+	Rules    vendors.Rules
 
 	// Keys has one for each of the provider's Limits.
 	Keys  []health.KeyModel

@@ -48,7 +48,7 @@ func (e *Engine) Check(in *upstream.Inbound, m *Model, key int, probe *protocol.
 	if !probe.Operation.Relayed {
 		provider.Protocols = provider.Protocols[:1]
 	}
-	alone := &Model{Provider: &provider, ID: m.ID, Meter: new(health.Meter),
+	alone := &Model{Provider: &provider, ID: m.ID, Rules: m.Rules, Meter: new(health.Meter),
 		Keys: []health.KeyModel{{Key: new(health.State), Model: new(health.State)}}}
 	combo := &Combo{Runner: Failover{strategy.Priority{}}, MaxAttempts: 1, Timeout: timeout, StallTimeout: timeout,
 		Members: []*Member{{Target: alone, Memory: new(MemberMemory)}}}

@@ -21,7 +21,7 @@ func (m *Model) prepare(c *candidate) bool {
 	}
 	target := translate.Target{
 		Protocols: m.protocols(), Vendor: m.Provider.Vendor, Origin: m.Provider.Origin,
-		Model: m.ID, MaxOutputTokens: m.Traits.Facts.MaxOutputTokens, ReasoningBuffer: m.Traits.ReasoningBuffer,
+		Model: m.ID, Rules: m.Rules, MaxOutputTokens: m.Traits.Facts.MaxOutputTokens, ReasoningBuffer: m.Traits.ReasoningBuffer,
 		AskUsage: m.Traits.Price != nil || x.job.Ticket.Metered(),
 	}
 	for _, member := range c.call.path {

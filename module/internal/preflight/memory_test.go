@@ -102,7 +102,7 @@ func TestARequestCostsLittleMemory(t *testing.T) {
 					for range r.Opening() {
 					}
 					_, _, _ = r.Tokens(), r.HasImages(), r.FollowsToolResult()
-					_, err = translate.Prepare(r, translate.Target{Vendor: vendors.Named(vendor), Protocols: []protocol.Protocol{protocols.Named(string(upstream))}})
+					_, err = translate.Prepare(r, translate.Target{Rules: vendors.RulesOf(vendors.Named(vendor), ""), Protocols: []protocol.Protocol{protocols.Named(string(upstream))}})
 				}) / float64(len(body))
 				if cost > bound(client, upstream) || s.carried && vendor == "" && err != nil {
 					t.Errorf("%s to %s %s, %.150s: %.1f times its size; %v", client, vendor, upstream, body, cost, err)

@@ -1,7 +1,6 @@
 package rawjson
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"iter"
@@ -154,4 +153,13 @@ func (o Object) Len() int {
 }
 
 // Bytes returns a copy of the object's JSON.
-func (o Object) Bytes() []byte { return bytes.Join(o.Pieces(), nil) }
+func (o Object) Bytes() []byte {
+	b := append(make([]byte, 0, o.Len()), o.open...)
+	for i, m := range o.members {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = append(append(append(b, m.before...), m.value...), m.after...)
+	}
+	return append(b, o.close...)
+}

@@ -1,7 +1,6 @@
 package rawjson
 
 import (
-	"encoding/json"
 	"iter"
 	"strconv"
 	"strings"
@@ -134,6 +133,5 @@ func Escape(s string) Text {
 
 // Quote returns s as a JSON string.
 func Quote(s string) []byte {
-	quoted, _ := json.Marshal(s) // a string always marshals
-	return quoted
+	return []byte(`"` + Escape(strings.ToValidUTF8(s, "\ufffd")) + `"`)
 }

@@ -24,6 +24,7 @@ type Target struct {
 	Origin string
 
 	Model           string
+	Rules           vendors.Rules // of that model at that vendor
 	MaxOutputTokens int
 	ReasoningBuffer bool
 
@@ -76,7 +77,7 @@ func Prepare(r *protocol.Request, t Target) (p *Prepared, err error) {
 }
 
 func (t Target) rules(r *protocol.Request) vendors.Rules {
-	rules := vendors.RulesOf(t.Vendor, t.Model)
+	rules := t.Rules
 	switch {
 	case rules.Limit == 0 || !r.Operation.Generates:
 		rules.Limit = 0

@@ -37,7 +37,7 @@ func with(body, members string) string { return "{" + members + "," + body[1:] }
 // at reads "vendor/model".
 func at(name string) Target {
 	vendor, model, _ := strings.Cut(name, "/")
-	return Target{Vendor: vendors.Named(vendor), Model: model, Origin: "a"}
+	return Target{Vendor: vendors.Named(vendor), Model: model, Rules: vendors.RulesOf(vendors.Named(vendor), model), Origin: "a"}
 }
 
 var toolChanges = with(messages(userHi, `{"role":"system","content":[{"type":"tool_removal","tool":{"type":"tool_reference","name":"f"}},

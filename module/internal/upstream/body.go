@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
 var errBodyGone = errors.New("the request body is no longer held")
@@ -23,15 +25,19 @@ func (in *Inbound) attachBody(r *http.Request, a Attempt) (detach func()) {
 	if r.Body, r.ContentLength = http.NoBody, 0; a.Method != "" {
 		return func() {}
 	}
-	pieces, sent := in.pieces(a), a.Sent
-	for _, piece := range pieces {
-		r.ContentLength += int64(len(piece))
+	if a.isRawPredict() {
+		a.Body = rawPredictBody(a, in.Request.Header)
 	}
-	if r.ContentLength <= maxCopied && sent == nil { // only a bodyReader could set that
-		body := bytes.Join(pieces, nil)
+	if in.Form == nil && a.Body.Len() <= maxCopied && a.Sent == nil { // only a bodyReader could set that
+		body := a.Body.Bytes()
 		r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		r.Body, _ = r.GetBody()
+		r.ContentLength = int64(len(body))
 		return func() {}
+	}
+	pieces, sent := in.pieces(a.Body), a.Sent
+	for _, piece := range pieces {
+		r.ContentLength += int64(len(piece))
 	}
 	var held atomic.Pointer[[][]byte]
 	held.Store(&pieces)
@@ -49,14 +55,11 @@ func (in *Inbound) attachBody(r *http.Request, a Attempt) (detach func()) {
 	return func() { held.Store(nil) }
 }
 
-func (in *Inbound) pieces(a Attempt) [][]byte {
-	switch {
-	case in.Form != nil:
-		return in.Form.Pieces(a.Body)
-	case a.isRawPredict():
-		return rawPredictBody(a, in.Request.Header).Pieces()
+func (in *Inbound) pieces(body rawjson.Object) [][]byte {
+	if in.Form != nil {
+		return in.Form.Pieces(body)
 	}
-	return a.Body.Pieces()
+	return body.Pieces()
 }
 
 // Sent reports, once no attempt is being made, whether all have finished with
