@@ -45,19 +45,16 @@ func (c *Combo) refuseRelayed(call call) bool {
 	return op.Relayed
 }
 
-// isVertex reports whether paths are Vertex's below a location. A URL that goes
-// on to one of its endpoints is a provider like any other.
-func (p *Provider) isVertex() bool {
-	return p.Vendor != nil && p.Vendor.Name == "vertex" && !strings.Contains(p.Upstream.BasePath(), "/endpoints/")
+// underPublisher reports whether the model's paths are below its publisher's. A URL
+// that goes on to one of the vendor's endpoints is a provider like any other.
+func (m *Model) underPublisher() bool {
+	return m.Rules.PublisherSpeaks != "" && !strings.Contains(m.Provider.Upstream.BasePath(), "/endpoints/")
 }
 
 // protocols returns those that the model speaks, or none if it is any.
 func (m *Model) protocols() []protocol.Protocol {
-	switch {
-	case !m.Provider.isVertex():
-		return m.Provider.Protocols
-	case strings.Contains(strings.ToLower(m.ID), "claude"):
-		return []protocol.Protocol{protocols.Named("messages")}
+	if m.underPublisher() {
+		return []protocol.Protocol{protocols.Named(m.Rules.PublisherSpeaks)}
 	}
-	return []protocol.Protocol{protocols.Named("chat")}
+	return m.Provider.Protocols
 }

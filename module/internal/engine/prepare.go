@@ -42,7 +42,7 @@ func (m *Model) prepare(c *candidate) bool {
 		e := m.exclusion(receipt.Untranslatable)
 		e.Message = failure.Clamp(err.Error(), failure.MaxMessage)
 		x.exclude(e)
-	} else if m.Provider.isVertex() {
+	} else if m.underPublisher() {
 		c.prepared.Path = upstream.VertexPath(c.prepared.Path, m.ID, c.call.request.Stream)
 	}
 	return err == nil

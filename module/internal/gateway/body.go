@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"regexp"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -57,15 +56,6 @@ func (x *exchange) readBody(op *protocol.Operation) (b body, refused *refusal) {
 		b.json = op.ReadFields(b.form.Fields)
 	}
 	return b, nil
-}
-
-// continuation finds previous_response_id, and the ways to spell it otherwise.
-var continuation = regexp.MustCompile(`(?i)"previous_response_id"|\\u00[4-7]|^(?s:.{0,3})\x00`)
-
-// hidesContinuation reports whether a laxer parser than ours might find in the
-// body a response to continue, whose owner we cannot check.
-func (b body) hidesContinuation(op *protocol.Operation) bool {
-	return b.malformed != nil && op.Protocol == storing && continuation.Match(b.plain)
 }
 
 func (x *exchange) malformed(op *protocol.Operation, b body) refusal {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/handover"
-	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
@@ -47,42 +46,39 @@ func (x *exchange) serveOperation(op *protocol.Operation) error {
 		x.refuseUnread(*refused)
 		return nil
 	}
-	switch {
-	case body.hidesContinuation(op):
-		x.refuse(x.malformed(op, body))
-		return nil
-	case body.malformed != nil:
-		return x.passOn(body.raw, func() refusal { return x.malformed(op, body) })
-	}
-
 	var combo *engine.Combo
 	for _, model := range body.json.Models {
 		combo = cmp.Or(combo, g.Combos.Find(model))
 	}
-	request, ambiguous := body.json.Request()
-	var continued engine.Response
-	if ids := body.json.Continues; len(ids) > 0 {
-		continued = x.findResponse(ids[0])
-	}
+	continued, refused := x.findContinued(op, body, combo != nil)
 	switch {
-	case continued.Foreign || combo == nil && len(body.json.Continues) > 1:
-		x.refuse(noResponse)
+	case refused != nil:
+		x.refuse(*refused)
+	case body.malformed != nil:
+		return x.passOn(body.raw, func() refusal { return x.malformed(op, body) })
 	case combo == nil:
 		return x.passOn(body.raw, x.modelNotFound)
 	case !x.client.mayUse(combo.ID):
 		x.refuse(x.modelNotFound())
-	case ambiguous != nil:
-		x.refuse(refusal{http.StatusBadRequest, ambiguous.Code, ambiguous.Message})
 	case headerSize(x.inbound.Request) > maxHeaders:
 		x.refuse(refusal{http.StatusRequestHeaderFieldsTooLarge, "request_too_large", "The request's headers and URL are larger than 32 KiB"})
 	default:
-		if continued.Alias != "" {
-			request = request.Continuing(continued.Alias)
-		}
-		x.inbound.Form = body.form
-		x.serveCombo(engine.Job{Combo: g.trials.At(op, combo), Request: request, Continued: continued}, body.plain)
+		x.serveBody(g.trials.At(op, combo), body, continued)
 	}
 	return nil
+}
+
+func (x *exchange) serveBody(combo *engine.Combo, b body, continued engine.Response) {
+	request, ambiguous := b.json.Request()
+	if ambiguous != nil {
+		x.refuse(refusal{http.StatusBadRequest, ambiguous.Code, ambiguous.Message})
+		return
+	}
+	if continued.Alias != "" {
+		request = request.Continuing(continued.Alias)
+	}
+	x.inbound.Form = b.form
+	x.serveCombo(engine.Job{Combo: combo, Request: request, Continued: continued}, b.plain)
 }
 
 // maxHeaders is below the size at which a provider would drop the connection,
@@ -102,14 +98,6 @@ func headerSize(r *http.Request) int {
 func (x *exchange) release() {
 	x.slot.Release()
 	x.buffered.Release()
-}
-
-func (x *exchange) findResponse(id string) engine.Response {
-	var owner health.ID // a stranger on a public path owns nothing
-	if x.client != nil {
-		owner = x.client.ID
-	}
-	return x.gateway.Engine.FindResponse(x.inbound.Request.Context(), owner, id)
 }
 
 // offered returns the combos that the client may use.

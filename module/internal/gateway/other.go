@@ -9,8 +9,6 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
-	"github.com/caddycombo/caddy-combo/module/internal/protocols"
-	"github.com/caddycombo/caddy-combo/module/internal/route"
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
 
@@ -46,27 +44,6 @@ func (x *exchange) serveOther() error {
 		}
 		x.refuseUnhandled()
 	}
-	return nil
-}
-
-// vetContinuation keeps a client from continuing another's response at the app
-// behind, by a path such as /responses/compact that is not one of ours.
-func (x *exchange) vetContinuation() *refusal {
-	r, g := x.inbound.Request, x.gateway
-	if r.Method != http.MethodPost || !g.Access.GuardAll && !g.Routes.Contains(r.URL.Path) || !route.MayContinue(r.URL.Path) {
-		return nil
-	}
-	op := protocols.At(storing.Layout().Path)
-	b, refused := x.readBody(op)
-	switch ids := b.json.Continues; {
-	case refused != nil:
-		return refused
-	case b.hidesContinuation(op):
-		return new(x.malformed(op, b))
-	case len(ids) > 1 || len(ids) == 1 && x.findResponse(ids[0]).Foreign:
-		return &noResponse
-	}
-	r.Body = &passedBody{rest: b.raw, share: &x.buffered}
 	return nil
 }
 

@@ -15,9 +15,6 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
 
-// storing is the protocol whose responses are stored.
-var storing = protocols.Named("responses")
-
 // storedMethods are those that a stored response takes, by what follows its id.
 var storedMethods = map[string][]string{
 	"":             {http.MethodGet, http.MethodDelete},
@@ -28,7 +25,7 @@ var storedMethods = map[string][]string{
 // serveStored relays a request about a stored response to the key that holds it.
 // No model runs and no other key could answer, so there is no attempt loop.
 func (x *exchange) serveStored(holder engine.Holder, id, action string) {
-	r, speaks := x.inbound.Request, holder.Provider.Protocols
+	r, speaks, storing := x.inbound.Request, holder.Provider.Protocols, protocols.Storing.Protocol
 	if !slices.Contains(storedMethods[action], r.Method) {
 		x.refuseUnread(noEndpoint)
 		return
@@ -43,7 +40,7 @@ func (x *exchange) serveStored(holder engine.Holder, id, action string) {
 	silence := time.AfterFunc(x.gateway.Bodies.Timeout, cancel)
 	defer silence.Stop()
 	response, err := holder.Provider.Upstream.Send(ctx, &x.inbound, upstream.Attempt{
-		Method: r.Method, Path: "/responses/" + url.PathEscape(id) + action, Key: holder.Key, Protocol: storing, Stream: true,
+		Method: r.Method, Path: protocols.Storing.Path + "/" + url.PathEscape(id) + action, Key: holder.Key, Protocol: storing, Stream: true,
 	})
 	if err != nil {
 		x.refuse(refusal{http.StatusBadGateway, string(failure.ConnectFailed), "The provider that holds this response did not answer"})

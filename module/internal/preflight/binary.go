@@ -54,8 +54,11 @@ func (b *binary) hold(header http.Header) *failure.Failure {
 
 // isBareWAV finds a header with no sample yet. Servers send it before they speak.
 func isBareWAV(start []byte) bool {
+	if !bytes.HasPrefix(start, []byte("RIFF")) {
+		return false
+	}
 	_, sized, _ := bytes.Cut(start, []byte("data"))
-	return bytes.HasPrefix(start, []byte("RIFF")) && len(sized) <= 4
+	return len(sized) <= 4
 }
 
 func isNeverText(c byte) bool { return c < ' ' && c != '\t' && c != '\n' && c != '\r' || c > 0xf4 }

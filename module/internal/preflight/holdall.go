@@ -13,7 +13,7 @@ import (
 
 // holdAll reads a stream to its proper end, so that no cut can reach the client.
 func (s *stream) holdAll(share *slot.Share, deadline time.Time, setWorking func(bool)) *failure.Failure {
-	p, outputs, ended := s.progress, 0, false
+	p, clock := s.progress, outputClock{deadline: deadline}
 	for {
 		f := s.advance()
 		switch size := max(s.events.Held(), s.out.Len()); {
@@ -30,14 +30,7 @@ func (s *stream) holdAll(share *slot.Share, deadline time.Time, setWorking func(
 		}
 
 		setWorking(p.Outputs > 0 || p.Thinking)
-		switch {
-		case p.Ended && (!ended || p.Outputs != outputs):
-			deadline = time.Now().Add(lingerTime)
-		case !p.Ended && (ended || p.Outputs != outputs || p.Thinking): // while it thinks, any sign of life will do
-			deadline = time.Now().Add(s.stall)
-		}
-		outputs, ended = p.Outputs, p.Ended
-		s.fillWithin(time.Until(deadline))
+		s.fillWithin(clock.left(time.Now(), p, s.stall, p.Thinking)) // while it thinks, any sign of life will do
 	}
 }
 

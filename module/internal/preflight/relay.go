@@ -12,15 +12,9 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 )
 
-const (
-	// lingerTime is how long a stream is read after its answer has ended, for the
-	// usage and in case the upstream keeps the connection open.
-	lingerTime = 900 * time.Millisecond
-
-	// keepAliveEvery is the longest that a client hears nothing while the
-	// upstream sends things that have no translation.
-	keepAliveEvery = 5 * time.Second
-)
+// keepAliveEvery is the longest that a client hears nothing while the upstream
+// sends things that have no translation.
+const keepAliveEvery = 5 * time.Second
 
 // A Client is where an answer goes.
 type Client interface {
@@ -62,8 +56,9 @@ func (r *Reply) Break(f *failure.Failure, redact failure.Redactor) protocol.Brea
 func (s *stream) relay(client Client) *failure.Failure {
 	p := s.progress
 	p.Start("")
-	var spoke, deadline time.Time
-	outputs, ended, delivered := -1, false, false
+	var spoke time.Time
+	var clock outputClock
+	delivered := false
 	for {
 		s.borrowRoom()
 		f := s.advance()
@@ -88,15 +83,7 @@ func (s *stream) relay(client Client) *failure.Failure {
 		if sent || spoke.IsZero() {
 			spoke = now
 		}
-		switch {
-		case p.Ended == ended && p.Outputs == outputs:
-		case p.Ended:
-			deadline = now.Add(lingerTime)
-		default:
-			deadline = now.Add(s.outputTime)
-		}
-		outputs, ended = p.Outputs, p.Ended
-		s.fillWithin(min(s.stall, deadline.Sub(now)))
+		s.fillWithin(min(s.stall, clock.left(now, p, s.outputTime, false)))
 	}
 }
 

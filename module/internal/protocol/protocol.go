@@ -83,6 +83,9 @@ type Layout struct {
 	// Path is the endpoint to which requests are translated.
 	Path string
 
+	// Relays is whether a provider that speaks it may have the relayed operations too.
+	Relays bool
+
 	// These are top-level keys of a request.
 	History      string   // the conversation
 	Instructions []string // outside it; the first is plain instructions

@@ -43,6 +43,9 @@ var Operations = []*protocol.Operation{
 		Returns: relayed.TranscriptForm, Accepts: relayed.IsTranscript, Relayed: true, Measured: true},
 }
 
+// Storing is the operation whose responses a provider keeps, to be read or continued.
+var Storing = At("/responses")
+
 // Named returns the protocol of that name, or nil.
 func Named(name string) protocol.Protocol {
 	for _, p := range All {

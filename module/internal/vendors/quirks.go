@@ -63,6 +63,10 @@ func (q Quirks) Has(quirks Quirks) bool { return q&quirks != 0 }
 type Rules struct {
 	Quirks
 
+	// PublisherSpeaks is set where each publisher's models have paths of their own, as at
+	// Vertex. It is the protocol that this model's speaks.
+	PublisherSpeaks string
+
 	// Efforts are those that it takes, lowest first. Nil means any.
 	Efforts []string
 
@@ -146,7 +150,8 @@ var hosted = map[string][]row{
 		Efforts: words("none high"), AnswerFields: words("role content name prefix tool_calls"),
 		Refuses: words("store seed user safety_identifier prompt_cache_key prompt_cache_retention cache_control verbosity"),
 	}}},
-	"xai": {{ids(`^grok-(4$|4-|code|4\.20.*reasoning)`), Rules{Quirks: NoStops, Efforts: noEffort}}},
+	"vertex": {{ids(`claude`), Rules{PublisherSpeaks: "messages"}}, {ids(``), Rules{PublisherSpeaks: "chat"}}},
+	"xai":    {{ids(`^grok-(4$|4-|code|4\.20.*reasoning)`), Rules{Quirks: NoStops, Efforts: noEffort}}},
 }
 
 func firstFit(rows []row, model string) Rules {
@@ -166,7 +171,7 @@ func RulesOf(v *Vendor, model string) Rules {
 		}
 		own := firstFit(hosted[v.Name], model)
 		rules.Quirks, rules.Refuses, rules.AnswerFields = rules.Quirks|own.Quirks, own.Refuses, own.AnswerFields
-		rules.Ceiling = max(rules.Ceiling, own.Ceiling)
+		rules.Ceiling, rules.PublisherSpeaks = max(rules.Ceiling, own.Ceiling), own.PublisherSpeaks
 		if own.Efforts != nil {
 			rules.Efforts = own.Efforts
 		}

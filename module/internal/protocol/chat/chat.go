@@ -14,6 +14,7 @@ type chat struct{ openai.Base }
 
 var layout = protocol.Layout{
 	Path:      "/chat/completions",
+	Relays:    true,
 	History:   "messages",
 	Tools:     []string{"tools", "functions"},
 	Limits:    []string{"max_completion_tokens", "max_tokens"},

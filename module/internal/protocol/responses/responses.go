@@ -16,6 +16,7 @@ type responses struct{ openai.Base }
 
 var layout = protocol.Layout{
 	Path:         "/responses",
+	Relays:       true,
 	History:      "input",
 	Instructions: []string{"instructions", "prompt"},
 	State:        []string{"previous_response_id", "conversation"},

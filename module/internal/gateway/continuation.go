@@ -1,0 +1,57 @@
+package gateway
+
+import (
+	"net/http"
+	"regexp"
+
+	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/health"
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
+	"github.com/caddycombo/caddy-combo/module/internal/route"
+)
+
+// continuation finds previous_response_id, and the ways to spell it otherwise.
+var continuation = regexp.MustCompile(`(?i)"previous_response_id"|\\u00[4-7]|^(?s:.{0,3})\x00`)
+
+// findContinued returns the stored response that a body continues, unless that may
+// be another client's. The app behind might read a body more laxly than we do, or
+// take another of two ids; a combo refuses those by itself.
+func (x *exchange) findContinued(op *protocol.Operation, b body, forCombo bool) (continued engine.Response, _ *refusal) {
+	if b.malformed != nil && op == protocols.Storing && continuation.Match(b.plain) {
+		return continued, new(x.malformed(op, b))
+	}
+	ids := b.json.Continues
+	if len(ids) > 0 {
+		continued = x.findResponse(ids[0])
+	}
+	if continued.Foreign || len(ids) > 1 && !forCombo {
+		return continued, &noResponse
+	}
+	return continued, nil
+}
+
+// vetContinuation is findContinued for a path that is not one of ours, such as
+// /responses/compact.
+func (x *exchange) vetContinuation() *refusal {
+	r, g := x.inbound.Request, x.gateway
+	if r.Method != http.MethodPost || !g.Access.GuardAll && !g.Routes.Contains(r.URL.Path) || !route.MayContinue(r.URL.Path) {
+		return nil
+	}
+	b, refused := x.readBody(protocols.Storing)
+	if refused == nil {
+		_, refused = x.findContinued(protocols.Storing, b, false)
+	}
+	if refused == nil {
+		r.Body = &passedBody{rest: b.raw, share: &x.buffered}
+	}
+	return refused
+}
+
+func (x *exchange) findResponse(id string) engine.Response {
+	var owner health.ID // a stranger on a public path owns nothing
+	if x.client != nil {
+		owner = x.client.ID
+	}
+	return x.gateway.Engine.FindResponse(x.inbound.Request.Context(), owner, id)
+}
