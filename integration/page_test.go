@@ -186,6 +186,7 @@ func TestPageNamesTrouble(t *testing.T) {
 		w.Has(terminal, "TROUBLE: "+target+" "+trouble)
 		w.Has(report.Get(`combos.#.targets|@flatten|#(target=="`+target+`").trouble.0`).Str, trouble)
 	}
+	w.Has(terminal, "in trouble")
 	w.Lacks(b.Text("#targets tbody tr"), "available", "100%")
 	w.Equal("failed attempts are 6 or more", b.Number(`one("#failed-attempts").innerText`) >= 6, true)
 }

@@ -140,6 +140,8 @@ func ParseBaseURL(text string) (*url.URL, error) {
 		return nil, errors.New("its URL's port is out of range")
 	case u.User != nil:
 		return nil, errors.New("its URL holds credentials; give them with key or header_up")
+	case vendors.At(u.Hostname()) == vendors.Named("vertex") && !strings.Contains(u.Path, "/locations/") && !strings.Contains(u.Path, "/endpoints/"):
+		return nil, errors.New("a URL at Vertex must go on to /v1/projects/PROJECT/locations/REGION")
 	}
 	u.Path, u.RawPath, u.Fragment = strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/"), ""
 	for _, op := range protocols.Operations {

@@ -58,6 +58,9 @@ func printTable(out io.Writer, combos []status.Combo) error {
 			if t.Judge {
 				t.Name += " (judge)"
 			}
+			if t.OnlyTroubled() {
+				t.State = "in trouble"
+			}
 			s.line("  "+t.Name, t.State, cmp.Or(t.Reason, status.None), t.Left(), t.Success(), t.Speed(), t.Load(), t.Tried(),
 				strings.Join(t.KeysDown(), "; "))
 		}

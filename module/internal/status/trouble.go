@@ -53,6 +53,9 @@ func (t *Target) Diagnose(meter *health.Meter, now time.Time) {
 	}
 }
 
+// OnlyTroubled reports whether the target is in trouble though its state is good.
+func (t Target) OnlyTroubled() bool { return t.State == Available && len(t.Trouble) > 0 }
+
 func (t *Target) keyReasons() (reasons []string) {
 	for _, key := range t.Keys {
 		if key.State != Available && !slices.Contains(reasons, key.Reason) {

@@ -201,7 +201,7 @@ func (h *history) conformAnswer(m *rawjson.Members, isAssistant bool) {
 	if seals > 0 && !h.Forget {
 		kept = finishersThoughts(m)
 	}
-	blank := isAssistant && h.Has(vendors.NeedsReasoning) && kept["reasoning_content"] == "" && (forgets || !m.Get("reasoning_content").IsString())
+	blank := isAssistant && !unknown("reasoning_content") && kept["reasoning_content"] == "" && h.lacksReasoning(m, forgets)
 	thoughts := (forgets || !h.Has(vendors.StrictOrder)) && m.Get("content").Any(isThought) // only Mistral has such parts
 	noCalls := h.Has(vendors.NoEmptyCalls) && h.seen == 0 && m.Get("tool_calls").IsArray()
 	edit := seals > 0 || blank || thoughts || h.editCalls || noCalls
@@ -241,11 +241,22 @@ func (h *history) conformAnswer(m *rawjson.Members, isAssistant bool) {
 			}
 			return append(dst, v...)
 		})
-		if blank {
+		if blank && h.Has(vendors.NoEmptyReasoning) {
+			return rawjson.Extend(dst, `"reasoning_content":" "`)
+		} else if blank {
 			return rawjson.Extend(dst, `"reasoning_content":""`)
 		}
 		return dst
 	})
+}
+
+// lacksReasoning reports whether the target would miss a message's reasoning_content.
+func (h *history) lacksReasoning(m *rawjson.Members, forgets bool) bool {
+	given := m.Get("reasoning_content")
+	if h.Has(vendors.NoEmptyReasoning) { // a space must not hide what a host reads under another name
+		return forgets || given.Text() == "" && !m.Get("reasoning").IsSet() && !m.Get("reasoning_details").IsSet()
+	}
+	return h.Has(vendors.NeedsReasoning) && (forgets || !given.IsString())
 }
 
 // appendRest appends a list less its unwanted items, or empty if that leaves none.
