@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -127,6 +128,8 @@ func secretField(ops *headers.HeaderOps) string {
 	return ""
 }
 
+var vertexBase = regexp.MustCompile(`/locations/[^/]+$|/endpoints/`)
+
 // ParseBaseURL reads a provider's URL once its placeholders are resolved. Its
 // errors do not quote it.
 func ParseBaseURL(text string) (*url.URL, error) {
@@ -140,10 +143,11 @@ func ParseBaseURL(text string) (*url.URL, error) {
 		return nil, errors.New("its URL's port is out of range")
 	case u.User != nil:
 		return nil, errors.New("its URL holds credentials; give them with key or header_up")
-	case vendors.At(u.Hostname()) == vendors.Named("vertex") && !strings.Contains(u.Path, "/locations/") && !strings.Contains(u.Path, "/endpoints/"):
-		return nil, errors.New("a URL at Vertex must go on to /v1/projects/PROJECT/locations/REGION")
 	}
 	u.Path, u.RawPath, u.Fragment = strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/"), ""
+	if vendors.At(u.Hostname()) == vendors.Named("vertex") && !vertexBase.MatchString(u.Path) {
+		return nil, errors.New("a URL at Vertex must end in /v1/projects/PROJECT/locations/REGION, or go on to an endpoint")
+	}
 	for _, op := range protocols.Operations {
 		if strings.HasSuffix(u.Path, op.Path) {
 			return nil, fmt.Errorf("its URL ends in %s, which is added to it for each request; leave that out", op.Path)

@@ -84,6 +84,8 @@ var forms = []struct {
 	{"OpenRouter", 400, said("Input length 9 exceeds the maximum allowed input length of 8 tokens"), ContextOverflow},
 	{"Z.ai", 400, said("tokens in request more than max tokens allowed"), ContextOverflow},
 	{"Bedrock", 400, `{"message":"Input is too long for requested model."}`, ContextOverflow},
+	{"a tagged line", 400, `[ERROR] prompt is too long`, ContextOverflow},
+	{"two lines of JSON", 400, `{"status":"queued"}` + "\n" + said("prompt is too long"), ContextOverflow},
 	{"a cut body", 400, said("prompt is too long: " + strings.Repeat("x", MaxBody)), ContextOverflow},
 	{"OpenRouter", 400, `{"error":{"message":"Provider returned error","metadata":{"raw":"prompt is too long"}}}`, ContextOverflow},
 

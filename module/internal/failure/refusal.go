@@ -12,6 +12,12 @@ func (f *Failure) StaleReasoning() bool {
 	return f.Reason == RequestRejected && staleReasoning.MatchString(f.Upstream.subject)
 }
 
+// MissingReasoning reports whether the target wants reasoning on earlier answers
+// that have none, as Kimi does of another model's.
+func (f *Failure) MissingReasoning() bool {
+	return f.Reason == RequestRejected && missingReasoning.MatchString(f.Upstream.subject)
+}
+
 // Unsupported returns a test of whether the target has refused a field as one that
 // it does not support, which an invalid value is not. It is nil if it refused none.
 func (f *Failure) Unsupported() func(field string) bool { return f.names(unsupported.MatchString) }

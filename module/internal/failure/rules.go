@@ -54,8 +54,9 @@ var (
 		"blocks in the latest assistant message cannot be modified", "of type .reasoning. was provided without",
 		`(reasoning (content|details|text)|messages\W+\d+\W+(assistant\W+)?reasoning)\b.{0,40}(`+unsupportedWording+`)`,
 		`(`+unsupportedWording+`).{0,60}\breasoning (content|details|text)`)
-	restricted  = anyOf("must be one of", "expected one of", "input should be", "(supported|valid) (values|levels)")
-	unsupported = anyOf(unsupportedWording, "is deprecated", "not enabled", "may not be enabled", "cannot both be specified",
+	missingReasoning = anyOf("reasoning content is missing", "missing .?reasoning content", "reasoning content.{0,40}must be passed back")
+	restricted       = anyOf("must be one of", "expected one of", "input should be", "(supported|valid) (values|levels)")
+	unsupported      = anyOf(unsupportedWording, "is deprecated", "not enabled", "may not be enabled", "cannot both be specified",
 		"may only be set to 1", `only [\d.]+ is allowed`, "only the default", "expected .thinking. or .redacted thinking.")
 )
 

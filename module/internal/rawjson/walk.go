@@ -46,40 +46,39 @@ func skipValue(b []byte, i int) int {
 }
 
 func skipNested(b []byte, i int) int {
-	for depth := 0; i < len(b); i++ {
+	const longRun = 64
+	for depth, run := 0, i; i < len(b); i++ {
 		switch b[i] {
 		case '"':
 			if i = skipString(b, i) - 1; i < 0 {
 				return len(b)
 			}
-		case '[':
-			depth++
-			i = skipNumbers(b, i+1) - 1
-		case '{':
+		case '{', '[':
 			depth++
 		case '}', ']':
 			if depth--; depth == 0 {
 				return i + 1
 			}
+		default:
+			if i-run < longRun {
+				continue
+			}
+			i += plainLen(b[i:]) - 1
 		}
+		run = i
 	}
 	return i
 }
 
-// skipNumbers passes quickly over what may be a vector's thousands of numbers. It
-// stops ahead of anything that matters to the depth.
-func skipNumbers(b []byte, i int) int {
-	const stretch = 1 << 10
-	for c := at(b, i); c == '-' || isDigit(c); {
-		numbers := b[i:min(i+stretch, len(b))]
-		for _, stop := range []byte(`]["{}`) {
-			numbers, _, _ = bytes.Cut(numbers, []byte{stop})
-		}
-		if i += len(numbers); len(numbers) < stretch {
-			break
-		}
+// plainLen returns how many bytes, up to a stretch, do not matter to the depth.
+// That takes a vector's thousands of numbers far quicker than a loop would.
+func plainLen(b []byte) int {
+	const stretch = 4 << 10
+	b = b[:min(len(b), stretch)]
+	for _, stop := range []byte(`]["{}`) {
+		b, _, _ = bytes.Cut(b, []byte{stop})
 	}
-	return i
+	return len(b)
 }
 
 // skipString returns the offset after the string at b[i], or -1 if it is cut short.

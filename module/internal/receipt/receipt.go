@@ -84,7 +84,7 @@ type Attempt struct {
 	// UsageEstimated is whether the provider left some of Usage unsaid.
 	UsageEstimated bool `json:"usage_estimated,omitempty"`
 
-	// Repair is whether it is the attempt before it less what that was refused for,
+	// Repair is whether it is the attempt before it, mended where that was refused,
 	// and TookOver whether it carried on a stream that another had begun.
 	Repair   bool `json:"repair,omitempty"`
 	TookOver bool `json:"took_over,omitempty"`

@@ -27,8 +27,8 @@ var vagueHints = []struct{ word, path string }{
 	{"include", "include"}, {"metadata", "metadata"}, {"prediction", "prediction"}, {"store", "store"}, {"user", "user"},
 }
 
-// Repair takes out what the target refused, and reports whether it is worth
-// asking again.
+// Repair takes out what the target refused, or fills in the reasoning that it
+// missed, and reports whether it is worth asking again.
 func (p *Prepared) Repair(f *failure.Failure) bool {
 	if p.repairs == 0 {
 		return false
@@ -36,10 +36,13 @@ func (p *Prepared) Repair(f *failure.Failure) bool {
 	// The other rules have been applied, and the operator's edits after them.
 	fit := &protocol.Fit{Body: p.Body, LeftOut: p.LeftOut, Forget: f.StaleReasoning()}
 	fit.Quirks = p.quirks & (vendors.BudgetThinking | vendors.NeedsSignature | vendors.OwnItems)
-	if !fit.Forget && !p.dropRefused(fit, f.Unsupported()) && !dropEffort(fit, f.Restricted()) {
+	fills := !fit.Forget && f.MissingReasoning()
+	if fills {
+		fit.Quirks |= vendors.NeedsReasoning | vendors.NoEmptyReasoning
+	} else if !fit.Forget && !p.dropRefused(fit, f.Unsupported()) && !dropEffort(fit, f.Restricted()) {
 		return false
 	}
-	if p.Protocol.Conform(fit); fit.Err != nil || fit.Forget && !fit.Forgot {
+	if p.Protocol.Conform(fit); fit.Err != nil || fit.Forget && !fit.Forgot || fills && fit.Body.Len() == p.Body.Len() {
 		return false
 	}
 	if fit.Forget {

@@ -74,6 +74,22 @@ func TestRepair(t *testing.T) {
 	}
 }
 
+func TestMissingReasoningIsFilledIn(t *testing.T) {
+	history := messages(userHi, with(saidOK, `"reasoning":"r"`), userHi, with(saidOK, `"reasoning_content":""`), userHi,
+		with(saidOK, `"reasoning_content":"own"`), userHi)
+	for _, says := range []string{
+		"thinking is enabled but reasoning_content is missing in assistant tool call message at index 1",
+		"preserved thinking requires reasoning_content on every assistant message, but assistant message at index 1 is missing reasoning_content",
+		"The `reasoning_content` in the thinking mode must be passed back to the API.",
+	} {
+		x := translate(t, "chat", "chat", history, target)
+		if !x.Repair(refusal(400, says)) || x.Repair(refusal(400, says)) {
+			t.Fatalf("%s: not repaired just once", says)
+		}
+		want{"messages.#.reasoning_content": `[" "," ","own"]`}.check(t, string(x.Prepared.Body.Bytes()))
+	}
+}
+
 func TestATargetGetsTwoRepairs(t *testing.T) {
 	metered := target
 	metered.AskUsage = true

@@ -89,13 +89,6 @@ var ruleCases = []struct {
 	{"a strict tool", "responses messages", "/m", hello("responses", responsesTool), want{"tools.0.strict": "true"}, ""},
 
 	{"an interrupted call", "responses chat", "/m", input(userHi, calledF), want{"messages.2.content": interrupted}, ""},
-	{"another model's call", "chat chat", "openrouter/kimi-k2.5", messages(userHi, chatCall, userHi), want{"messages.1.reasoning_content": `" "`}, ""},
-	{"empty reasoning", "chat chat", "openrouter/kimi-k2.5", messages(userHi, `{"role":"assistant","content":"a","reasoning_content":""}`, userHi),
-		want{"messages.1": `{"role":"assistant","content":"a","reasoning_content":" "}`}, ""},
-	{"reasoning under the host's name", "chat chat", "openrouter/kimi-k2.5", messages(userHi, `{"role":"assistant","content":"a","reasoning":"r"}`, userHi),
-		want{"messages.1": `{"role":"assistant","content":"a","reasoning":"r"}`}, ""},
-	{"a host that has no such field", "chat chat", "groq/kimi-k2.5", messages(userHi, `{"role":"assistant","content":"a"}`, userHi),
-		want{"messages.1": `{"role":"assistant","content":"a"}`}, ""},
 	{"an interrupted call", "chat chat", "deepseek/m", messages(userHi, chatCall, userHi), want{"messages.2.content": interrupted}, ""},
 	{"an interrupted call", "responses responses", "openai/m", input(userHi, calledF, userHi), want{"input.2.output": interrupted}, ""},
 	{"an interrupted call", "messages messages", "anthropic/m", messages(userHi, usedF, userHi),

@@ -26,7 +26,7 @@ const (
 	CallIDsOf9                          // Chat: a call id is nine letters and digits
 	CallIDsUpTo40                       // Chat: a call id is at most 40 characters
 	NeedsReasoning                      // Chat: wants reasoning_content on every assistant message
-	NoEmptyReasoning                    // Chat: takes an empty reasoning_content for a missing one
+	NoEmptyReasoning                    // Chat: with NeedsReasoning, takes an empty one for none
 	NeedsSignature                      // Chat: wants a thought signature on every message with calls
 	NoDeveloper                         // Chat: has no developer role
 	ThinkingSwitch                      // Chat: thinks unless told otherwise, and then refuses a forced tool
@@ -51,7 +51,6 @@ const (
 		FourStops | CallIDsUpTo40 | NoEmptyCalls | LimitFrom16 | OwnItems
 	likeMistral = NeedsResults | CallIDsOf9 | NoDeveloper | StrictOrder
 	likeGemini  = NeedsResults | NeedsSignature
-	likeKimi    = NeedsResults | NeedsReasoning | NoEmptyReasoning
 	likeClaude  = NeedsResults | CacheMarks | StrictBlocks
 
 	oldClaude = likeClaude | OneSampler | BudgetThinking | NoSystemTurn
@@ -113,8 +112,6 @@ var families = []row{
 	{ids(`claude`), Rules{Quirks: newClaude | OnlyAdaptive, Limit: 64000}},
 	{ids(`(mis|mix|minis|devs|codes|magis|pix)tral`), Rules{Quirks: likeMistral}},
 	{ids(`gemini`), Rules{Quirks: likeGemini}},
-	{ids(`kimi-k2(-instruct|-turbo|-\d|:|$)`), Rules{}}, // these do not think
-	{ids(`kimi-(k\d|for-coding)`), Rules{Quirks: likeKimi}},
 }
 
 var (

@@ -23,8 +23,6 @@ func TestFamilies(t *testing.T) {
 		"claude-opus-4-6": newClaude | NoSystemTurn, "claude-opus-4-7": latest | NoSystemTurn,
 		"anthropic/claude-opus-4.8": latest, "claude-sonnet-5": latest, "claude-haiku-5-5": latest,
 		"mistralai/Devstral-Small": likeMistral, "google/gemini-3-pro": likeGemini, "glm-4.6": 0,
-		"kimi-k2.5": likeKimi, "moonshotai/Kimi-K2-Thinking": likeKimi, "accounts/fireworks/models/kimi-k2p5": likeKimi, "kimi-k3": likeKimi,
-		"moonshotai/kimi-k2": 0, "kimi-k2-0905-preview": 0, "moonshotai/Kimi-K2-Instruct": 0,
 		"qwen3-claude-4.6-opus-distilled": 0,
 	} {
 		if got := QuirksOf(nil, model); got != want {

@@ -201,7 +201,7 @@ func (h *history) conformAnswer(m *rawjson.Members, isAssistant bool) {
 	if seals > 0 && !h.Forget {
 		kept = finishersThoughts(m)
 	}
-	blank := isAssistant && !unknown("reasoning_content") && kept["reasoning_content"] == "" && h.lacksReasoning(m, forgets)
+	blank := isAssistant && kept["reasoning_content"] == "" && h.lacksReasoning(m, forgets)
 	thoughts := (forgets || !h.Has(vendors.StrictOrder)) && m.Get("content").Any(isThought) // only Mistral has such parts
 	noCalls := h.Has(vendors.NoEmptyCalls) && h.seen == 0 && m.Get("tool_calls").IsArray()
 	edit := seals > 0 || blank || thoughts || h.editCalls || noCalls
@@ -253,10 +253,7 @@ func (h *history) conformAnswer(m *rawjson.Members, isAssistant bool) {
 // lacksReasoning reports whether the target would miss a message's reasoning_content.
 func (h *history) lacksReasoning(m *rawjson.Members, forgets bool) bool {
 	given := m.Get("reasoning_content")
-	if h.Has(vendors.NoEmptyReasoning) { // a space must not hide what a host reads under another name
-		return forgets || given.Text() == "" && !m.Get("reasoning").IsSet() && !m.Get("reasoning_details").IsSet()
-	}
-	return h.Has(vendors.NeedsReasoning) && (forgets || !given.IsString())
+	return h.Has(vendors.NeedsReasoning) && (forgets || !given.IsString() || given == `""` && h.Has(vendors.NoEmptyReasoning))
 }
 
 // appendRest appends a list less its unwanted items, or empty if that leaves none.

@@ -20,24 +20,6 @@ func (responses) NewEncoder(w *rawjson.Writer, p *protocol.Progress) ir.Encoder 
 	return &encoder{Progress: p, w: w, itemIDs: map[*ir.Block]rawjson.Text{}, index: -1}
 }
 
-// partShape is how Responses spells a block that is made of text.
-type partShape struct {
-	kind, field, index           string
-	added, delta, done, partDone string // events, in order
-}
-
-var partShapes = [...]partShape{
-	ir.TextBlock: {"output_text", "text", "content_index",
-		"response.content_part.added", "response.output_text.delta",
-		"response.output_text.done", "response.content_part.done"},
-	ir.RefusalBlock: {"refusal", "refusal", "content_index",
-		"response.content_part.added", "response.refusal.delta",
-		"response.refusal.done", "response.content_part.done"},
-	ir.ReasoningBlock: {"summary_text", "text", "summary_index",
-		"response.reasoning_summary_part.added", "response.reasoning_summary_text.delta",
-		"response.reasoning_summary_text.done", "response.reasoning_summary_part.done"},
-}
-
 func (e *encoder) event(name string) *rawjson.Writer { return event(e.w, &e.Sequence, name) }
 
 func (e *encoder) itemEvent(name string) *rawjson.Writer {
@@ -45,7 +27,7 @@ func (e *encoder) itemEvent(name string) *rawjson.Writer {
 }
 
 func (e *encoder) partEvent(name string, b *ir.Block) *rawjson.Writer {
-	return e.itemEvent(name).Int(partShapes[b.Kind].index, 0)
+	return e.itemEvent(name).Int(blockParts[b.Kind].index, 0)
 }
 
 func (e *encoder) Start() {
@@ -65,7 +47,7 @@ func (e *encoder) Open(b *ir.Block) {
 func (e *encoder) Delta(b *ir.Block, t rawjson.Text) {
 	switch {
 	case b.Kind != ir.CallBlock:
-		shape := &partShapes[b.Kind]
+		shape := blockParts[b.Kind]
 		if !e.hasPart {
 			e.hasPart = true
 			writePart(e.partEvent(shape.added, b), "part", b.Kind, "").Send()
@@ -82,7 +64,7 @@ func (e *encoder) Delta(b *ir.Block, t rawjson.Text) {
 func (e *encoder) Close(b *ir.Block) {
 	switch {
 	case e.hasPart:
-		shape := &partShapes[b.Kind]
+		shape := blockParts[b.Kind]
 		withLogprobs(e.partEvent(shape.done, b).Text(shape.field, b.Text()), b.Kind).Send()
 		writePart(e.partEvent(shape.partDone, b), "part", b.Kind, b.Text()).Send()
 	case b.Kind != ir.CallBlock:
@@ -188,7 +170,7 @@ func writeCall(w *rawjson.Writer, b *ir.Block, arguments rawjson.Text, input raw
 }
 
 func writePart(w *rawjson.Writer, key string, kind ir.BlockKind, t rawjson.Text) *rawjson.Writer {
-	w.Typed(key, partShapes[kind].kind).Text(partShapes[kind].field, t)
+	w.Typed(key, blockParts[kind].kind).Text(blockParts[kind].field, t)
 	if kind == ir.TextBlock {
 		w.Raw("annotations", "[]")
 	}

@@ -38,15 +38,6 @@ type openItem struct {
 	announced, textDone bool
 }
 
-// A partKind is the words for one kind of part and its events.
-type partKind struct{ kind, list, textEvents, partEvents string }
-
-var (
-	outputText  = &partKind{"output_text", "content", "response.output_text", "response.content_part"}
-	thoughtText = &partKind{"reasoning_text", "content", "response.reasoning_text", "response.content_part"}
-	summaryText = &partKind{"summary_text", "summary", "response.reasoning_summary_text", "response.reasoning_summary_part"}
-)
-
 func keep(v rawjson.Value) rawjson.Value { return rawjson.Value(strings.Clone(string(v))) }
 
 func (s *shownItems) Note(kind string, event rawjson.Members) {
@@ -138,7 +129,7 @@ func (s *shownItems) notePart(it *openItem, kind string, event *rawjson.Members)
 		if !ofPart && family != shape.textEvents || (shape == outputText) != (it.kind == "message") {
 			continue
 		}
-		it.shape, it.index = shape, event.Get(shape.list+"_index").Count()
+		it.shape, it.index = shape, event.Get(shape.index).Count()
 		switch {
 		case step == "added":
 			it.announced, it.textDone, it.text = true, false, nil
@@ -162,7 +153,7 @@ func (s *shownItems) closeItem(w *rawjson.Writer, it *openItem) {
 	parts := slices.Clone(it.parts)
 	if shape := it.shape; shape != nil {
 		head := func(name string) *rawjson.Writer {
-			return event(w, &s.Sequence, name).Raw("item_id", it.id).Int("output_index", it.place).Int(shape.list+"_index", it.index)
+			return event(w, &s.Sequence, name).Raw("item_id", it.id).Int("output_index", it.place).Int(shape.index, it.index)
 		}
 		part := new(rawjson.Writer).Typed("", shape.kind).Text("text", rawjson.TextOf(it.text))
 		if shape == outputText {
@@ -170,10 +161,10 @@ func (s *shownItems) closeItem(w *rawjson.Writer, it *openItem) {
 		}
 		parts = append(parts, part.End().Value())
 		if !it.textDone {
-			head(shape.textEvents+".done").Text("text", rawjson.TextOf(it.text)).Send()
+			head(shape.done).Text("text", rawjson.TextOf(it.text)).Send()
 		}
 		if it.announced {
-			head(shape.partEvents+".done").Raw("part", parts[len(parts)-1]).Send()
+			head(shape.partDone).Raw("part", parts[len(parts)-1]).Send()
 		}
 	}
 
