@@ -47,7 +47,7 @@ func small() workload {
 // hosted is small, with as many headers as a hosted provider sends.
 func hosted() workload {
 	w := small()
-	w.name, w.limit = "1 KB whole, 20 more headers", 0
+	w.name, w.limit = "1 KB with 20 more headers", 0
 	for line := range strings.Lines(`Access-Control-Expose-Headers: X-Request-ID
 Alt-Svc: h3=":443"; ma=86400
 Cf-Cache-Status: DYNAMIC

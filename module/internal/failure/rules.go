@@ -53,7 +53,7 @@ var (
 		"invalid .?data.? in .?redacted thinking", `thinking\.(signature|thinking): field required`, `item with id .rs \S* not found`,
 		"blocks in the latest assistant message cannot be modified", "of type .reasoning. was provided without",
 		`(reasoning (content|details|text)|messages\W+\d+\W+(assistant\W+)?reasoning)\b.{0,40}(`+unsupportedWording+`)`,
-		`(`+unsupportedWording+`).{0,60}\breasoning (content|details|text)`)
+		`(`+unsupportedWording+`).{0,60}\b(reasoning (content|details|text)|messages\W+\d+\W+reasoning)`)
 	missingReasoning = anyOf("reasoning content is missing", "missing .?reasoning content", "reasoning content.{0,40}must be passed back")
 	restricted       = anyOf("must be one of", "expected one of", "input should be", "(supported|valid) (values|levels)")
 	unsupported      = anyOf(unsupportedWording, "is deprecated", "not enabled", "may not be enabled", "cannot both be specified",

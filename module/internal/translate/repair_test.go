@@ -45,6 +45,7 @@ func TestRepair(t *testing.T) {
 		{"chat", "/m", hinted, 500, "Unsupported parameter: 'seed'", "", ""},
 		{"chat", "/m", hinted, 400, "property 'reasoning_content' is unsupported", "", ""},
 		{"chat", "/m", messages(with(saidOK, `"reasoning_content":"S"`)), 400, "property 'reasoning_content' is unsupported", "earlier_reasoning", `"S"`},
+		{"chat", "/m", messages(with(saidOK, `"reasoning_content":"S"`)), 400, "Extra inputs are not permitted, field: 'messages[0].reasoning'", "earlier_reasoning", `"S"`},
 		{"chat", "/m", messages(with(saidOK, `"reasoning":"S"`)), 422,
 			`{"message":{"detail":[{"loc":["body","messages",1,"assistant","reasoning"],"msg":"Extra inputs are not permitted"}]}}`, "earlier_reasoning", `"S"`},
 		{"chat", "gemini/m", messages(`{"role":"assistant","tool_calls":[{"extra_content":{"google":{"thought_signature":"S"}}}]}`), 400,
