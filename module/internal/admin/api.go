@@ -93,26 +93,8 @@ func findReceipt(r *http.Request, sites []status.Site) (any, error) {
 		Err: fmt.Errorf("trace %q is not among the last %d requests; the log has older receipts", trace, receipt.Kept)}
 }
 
-// parseUsageQuery refuses what it would ignore, which would pass off all totals as the part asked for.
-func parseUsageQuery(raw string) (ledger.Query, error) {
-	values, err := url.ParseQuery(raw)
-	if err != nil {
-		return ledger.Query{}, err
-	}
-	for name, given := range values {
-		switch {
-		case name == "by":
-		case name != "since" && name != "until":
-			return ledger.Query{}, fmt.Errorf("usage takes since, until and by, not %q", name)
-		case len(given) > 1:
-			return ledger.Query{}, fmt.Errorf("%s takes one value, not %d", name, len(given))
-		}
-	}
-	return ledger.ParseQuery(values)
-}
-
 func reportUsage(r *http.Request, sites []status.Site) (any, error) {
-	query, err := parseUsageQuery(r.URL.RawQuery)
+	query, err := ledger.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return nil, caddy.APIError{HTTPStatus: http.StatusBadRequest, Err: err}
 	}

@@ -41,7 +41,7 @@ func cmdUsage(flags caddycmd.Flags) error {
 		return fmt.Errorf("format is table, csv or json, not %q", flags.String("format"))
 	}
 	values := url.Values{"since": {flags.String("since")}, "until": {flags.String("until")}, "by": {flags.String("by")}}
-	query, err := ledger.ParseQuery(values)
+	query, err := ledger.ParseQuery(values.Encode())
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"net/url"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -28,8 +27,7 @@ func spend(l *Ledger, client, target string, cost price.Money) {
 
 // usage returns the answer to a query as text.
 func usage(t failer, l *Ledger, query string) string {
-	values, _ := url.ParseQuery(query)
-	q, err := ParseQuery(values)
+	q, err := ParseQuery(query)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,8 +81,7 @@ func TestQueries(t *testing.T) {
 		}
 	})
 	for _, query := range []string{"client=bob", "by=key", "by=day,day", "by=day,", "since=yesterday", "until=2026-02-30", "since=2026-02-02&until=2026-02-01"} {
-		values, _ := url.ParseQuery(query)
-		if _, err := ParseQuery(values); err == nil {
+		if _, err := ParseQuery(query); err == nil {
 			t.Errorf("%s was accepted", query)
 		}
 	}

@@ -23,12 +23,21 @@ type Query struct {
 	By           []string
 }
 
-// ParseQuery reads the parameters since, until and by.
-func ParseQuery(values url.Values) (Query, error) {
+// ParseQuery reads the parameters since, until and by from a URL's query. It
+// refuses what it would ignore, which would pass off all totals as the part asked for.
+func ParseQuery(raw string) (Query, error) {
+	values, err := url.ParseQuery(raw)
+	if err != nil {
+		return Query{}, err
+	}
 	q := Query{Until: math.MaxInt32, By: strings.Split(cmp.Or(strings.Join(values["by"], ","), "client"), ",")}
-	for name := range values {
-		if name != "since" && name != "until" && name != "by" { // else it would pass for a filter
-			return q, fmt.Errorf("the parameters are since, until and by, not %q", name)
+	for name, given := range values {
+		switch {
+		case name == "by":
+		case name != "since" && name != "until":
+			return q, fmt.Errorf("usage takes since, until and by, not %q", name)
+		case len(given) > 1:
+			return q, fmt.Errorf("%s takes one value, not %d", name, len(given))
 		}
 	}
 	for i, field := range q.By {
@@ -38,7 +47,6 @@ func ParseQuery(values url.Values) (Query, error) {
 	}
 	for name, into := range map[string]*Day{"since": &q.Since, "until": &q.Until} {
 		if text := values.Get(name); text != "" {
-			var err error
 			if *into, err = ParseDay(text); err != nil {
 				return q, fmt.Errorf("%s must be a date such as 2026-01-31, not %q", name, text)
 			}
