@@ -118,7 +118,7 @@ func (r *Reply) run(spec Spec, send func(context.Context) (*http.Response, error
 		return failure.Classify(r.Status, r.Header, text)
 	}
 
-	if form != protocol.Events && content.Coding(r.Header) != "" { // which reads at once
+	if form != protocol.Events {
 		r.watchdog.arm(spec.Stall)
 	}
 	body, err := r.decode()

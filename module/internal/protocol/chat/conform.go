@@ -201,7 +201,7 @@ func (h *history) conformAnswer(m *rawjson.Members, isAssistant bool) {
 	if seals > 0 && !h.Forget {
 		kept = finishersThoughts(m)
 	}
-	blank := isAssistant && kept["reasoning_content"] == "" && h.lacksReasoning(m, forgets)
+	blank := isAssistant && h.Has(vendors.NeedsReasoning) && kept["reasoning_content"] == "" && (forgets || h.lacksReasoning(m))
 	thoughts := (forgets || !h.Has(vendors.StrictOrder)) && m.Get("content").Any(isThought) // only Mistral has such parts
 	noCalls := h.Has(vendors.NoEmptyCalls) && h.seen == 0 && m.Get("tool_calls").IsArray()
 	edit := seals > 0 || blank || thoughts || h.editCalls || noCalls
@@ -250,10 +250,10 @@ func (h *history) conformAnswer(m *rawjson.Members, isAssistant bool) {
 	})
 }
 
-// lacksReasoning reports whether the target would miss a message's reasoning_content.
-func (h *history) lacksReasoning(m *rawjson.Members, forgets bool) bool {
+// lacksReasoning reports whether a message's reasoning_content is none to the target.
+func (h *history) lacksReasoning(m *rawjson.Members) bool {
 	given := m.Get("reasoning_content")
-	return h.Has(vendors.NeedsReasoning) && (forgets || !given.IsString() || given == `""` && h.Has(vendors.NoEmptyReasoning))
+	return !given.IsString() || given == `""` && h.Has(vendors.NoEmptyReasoning)
 }
 
 // appendRest appends a list less its unwanted items, or empty if that leaves none.
