@@ -148,14 +148,9 @@ var chaosCombos = strings.Fields(strings.Repeat("plain spread hedged continued h
 
 const saidSchema = `{"type":"object","properties":{"said":{"type":"string"}},"required":["said"]}`
 
-// What a request has in each protocol to ask for JSON, to offer a tool, and to
+// What a request has in each protocol to offer a tool, and to
 // send back reasoning ahead of its question.
 var (
-	wantJSON = map[script.Protocol]string{
-		chat:      `"response_format":{"type":"json_schema","json_schema":{"name":"n","schema":` + saidSchema + `}}`,
-		responses: `"text":{"format":{"type":"json_schema","name":"n","schema":` + saidSchema + `}}`,
-		messages:  `"output_config":{"format":{"type":"json_schema","schema":` + saidSchema + `}}`,
-	}
 	offerTool = map[script.Protocol]string{
 		chat:      `"tools":[{"type":"function","function":{"name":"read","parameters":` + saidSchema + `}}]`,
 		responses: `"tools":[{"type":"function","name":"read","parameters":` + saidSchema + `}]`,
@@ -177,7 +172,7 @@ func (c *crowd) converse(random *rand.Rand, x *exchange) {
 	case x.Model == "checked" && x.Stream && random.IntN(2) == 0:
 		x.Fields = append(x.Fields, offerTool[x.Protocol])
 	case x.Model == "checked":
-		x.Fields = append(x.Fields, wantJSON[x.Protocol])
+		x.Fields = append(x.Fields, x.Protocol.Format(saidSchema))
 	}
 	if sendsBack, seal := random.IntN(4) == 0, recall(&c.seals, x.Protocol); sendsBack && seal != "" {
 		const user = `{"role":"user",`

@@ -65,11 +65,6 @@ func TestHoldingIsBounded(t *testing.T) {
 const pathSchema = `{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}`
 
 var (
-	asksForJSON = map[script.Protocol]string{
-		chat:      `"response_format":{"type":"json_schema","json_schema":{"name":"x","schema":` + pathSchema + `}}`,
-		responses: `"text":{"format":{"type":"json_schema","name":"x","schema":` + pathSchema + `}}`,
-		messages:  `"output_config":{"format":{"type":"json_schema","schema":` + pathSchema + `}}`,
-	}
 	forcesRead = map[script.Protocol]string{
 		chat:      `"tools":[{"type":"function","function":{"name":"read","parameters":` + pathSchema + `}}],"tool_choice":"required"`,
 		responses: `"tools":[{"type":"function","name":"read","parameters":` + pathSchema + `}],"tool_choice":{"type":"function","name":"read"}`,
@@ -87,8 +82,8 @@ func TestAnAnswerThatFailsACheckIsAFailedAttempt(t *testing.T) {
 					good script.Said
 					bad  []script.Said
 				}{
-					asksForJSON[client]: {script.Said{Text: good}, []script.Said{{Text: "Sure!"}, {Text: `{"path": 7}`}}},
-					forcesRead[client]:  {script.Said{Arguments: good}, []script.Said{{Text: "No."}, {Arguments: "{}"}, {Arguments: `{"path": `}}},
+					client.Format(pathSchema): {script.Said{Text: good}, []script.Said{{Text: "Sure!"}, {Text: `{"path": 7}`}}},
+					forcesRead[client]:        {script.Said{Arguments: good}, []script.Said{{Text: "No."}, {Arguments: "{}"}, {Arguments: `{"path": `}}},
 				} {
 					q := question{Protocol: client, Stream: true, Fields: []string{field}}
 					for _, bad := range c.bad {
@@ -110,9 +105,9 @@ func TestAnAnswerThatFailsACheckIsAFailedAttempt(t *testing.T) {
 func TestWhatIsNotChecked(t *testing.T) {
 	harness.InMemory(t, "check json; combo combo a/m; combo piped c/m b/m {; strategy pipeline; }", func(w *world) {
 		w.Reply(script.Stream(script.Say(chat.Text(`{"pa`), script.Chunk("{}", `"length"`), script.Done)), "a")
-		w.Equal("an answer at its limit", w.Ask(question{Stream: true, Fields: []string{asksForJSON[chat]}}).Read().Ending, "length")
+		w.Equal("an answer at its limit", w.Ask(question{Stream: true, Fields: []string{chat.Format(pathSchema)}}).Read().Ending, "length")
 		w.Reply(chat.Answer(false, `{"path":"a"}`), "b")
-		w.Ask(question{Model: "piped", Fields: []string{asksForJSON[chat]}}).Went("c/m b/m") // an earlier step
+		w.Ask(question{Model: "piped", Fields: []string{chat.Format(pathSchema)}}).Went("c/m b/m") // an earlier step
 	})
 }
 
@@ -128,10 +123,10 @@ func TestEveryChoiceIsChecked(t *testing.T) {
 		choices [2]choice
 		status  int
 	}{
-		{asksForJSON[chat], [2]choice{good, good}, 200},
-		{asksForJSON[chat], [2]choice{good, cut}, 200},
-		{asksForJSON[chat], [2]choice{good, prose}, 502},
-		{asksForJSON[chat], [2]choice{cut, prose}, 502},
+		{chat.Format(pathSchema), [2]choice{good, good}, 200},
+		{chat.Format(pathSchema), [2]choice{good, cut}, 200},
+		{chat.Format(pathSchema), [2]choice{good, prose}, 502},
+		{chat.Format(pathSchema), [2]choice{cut, prose}, 502},
 		{forcesRead[chat], [2]choice{call("read"), call("read")}, 200},
 		{forcesRead[chat], [2]choice{call("read"), call("write")}, 502},
 		{forcesRead[chat], [2]choice{call("read"), prose}, 502},

@@ -46,6 +46,13 @@ func (p Protocol) Path() string {
 	return "/v1" + p.pick("/chat/completions", "/responses", "/messages")
 }
 
+// Format returns the field by which a request asks for JSON of that schema.
+func (p Protocol) Format(schema string) string {
+	return p.pick(`"response_format":{"type":"json_schema","json_schema":{"name":"x","schema":`+schema+`}}`,
+		`"text":{"format":{"type":"json_schema","name":"x","schema":`+schema+`}}`,
+		`"output_config":{"format":{"type":"json_schema","schema":`+schema+`}}`)
+}
+
 // Request returns a request's body. Fields are further members, as JSON.
 func (p Protocol) Request(model string, stream bool, question string, fields ...string) string {
 	members := append([]string{fmt.Sprintf(`"model":%s,"stream":%t,%s:[{"role":"user","content":%s}]`, quote(model), stream,
