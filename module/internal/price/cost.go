@@ -75,7 +75,7 @@ func (t *Tariff) service(now time.Time, order protocol.Order, bill protocol.Bill
 			how.tier = order.Tier
 		}
 	}
-	if how.region == "" && t.family().list == "anthropic" {
+	if how.region == "" && t.family.list == "anthropic" {
 		how.region = order.Region
 	}
 	return how

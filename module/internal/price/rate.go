@@ -2,7 +2,6 @@ package price
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -50,17 +49,17 @@ func (a *amount) at(prompt int64) float64 {
 }
 
 // standard returns the row's prices at that time, outside any tier.
-func (r *row) standard(now time.Time) amounts {
-	for _, p := range slices.Backward(r.Periods) {
-		if p.Constraint.isMet(now) {
-			return p.Prices
+func (r *row) standard(now time.Time) *amounts {
+	for i := len(r.Periods) - 1; i > 0; i-- {
+		if r.Periods[i].Constraint.isMet(now) {
+			return &r.Periods[i].Prices
 		}
 	}
-	return r.Periods[0].Prices
+	return &r.Periods[0].Prices
 }
 
 // inTier returns the prices that a tier replaces, or nil if the row has none for it.
-func (r *row) inTier(now time.Time, tier string) amounts {
+func (r *row) inTier(now time.Time, tier string) *amounts {
 	for _, v := range r.Variants {
 		namesTier := v.When["service_tier"] == tier || v.When["speed"] == tier
 		if namesTier && len(v.When) == 1 && v.Constraint.isMet(now) {
@@ -70,33 +69,27 @@ func (r *row) inTier(now time.Time, tier string) amounts {
 	return nil
 }
 
-// rate returns the row's prices for a prompt of that size. Those in replaced
-// take the place of the standard ones.
-func (r *row) rate(now time.Time, prompt int64, replaced amounts) Rate {
-	standard := r.standard(now)
-	price := func(units ...string) float64 {
-		for _, unit := range units {
-			if a := cmp.Or(replaced[unit], standard[unit]); a != nil {
-				return a.at(prompt)
-			}
-		}
-		return 0
-	}
+// rate returns the row's prices for a prompt of that size. Those of the tier, which
+// may be nil, take the place of the standard ones.
+func (r *row) rate(now time.Time, prompt int64, tier *amounts) Rate {
+	usual := r.standard(now)
+	tier = cmp.Or(tier, usual)
+	first := func(choices ...*amount) float64 { return cmp.Or(choices...).at(prompt) }
 	return Rate{
-		Input:        price("input_mtok", "input_text_mtok"),
-		Output:       price("output_mtok", "output_text_mtok"),
-		CacheRead:    price("cache_read_mtok", "input_mtok"),
-		CacheWrite:   price("cache_write_mtok", "cache_write_5m_mtok", "input_mtok"),
-		HourWrite:    price("cache_write_1h_mtok"),
-		AudioIn:      price("input_audio_mtok"),
-		AudioOut:     price("output_audio_mtok"),
-		ImageIn:      price("input_image_mtok"),
-		ImageOut:     price("output_image_mtok"),
-		WebSearches:  price("web_searches_kcount"),
-		FileSearches: price("storage_searches_kcount"),
-		Requests:     price("requests_kcount"),
-		Characters:   price("input_mchars"),
-		AudioHour:    price("input_audio_hours", "audio_hours"),
+		Input:        first(tier.Input, usual.Input, tier.InputText, usual.InputText),
+		Output:       first(tier.Output, usual.Output, tier.OutputText, usual.OutputText),
+		CacheRead:    first(tier.CacheRead, usual.CacheRead, tier.Input, usual.Input),
+		CacheWrite:   first(tier.CacheWrite, usual.CacheWrite, tier.MinutesWrite, usual.MinutesWrite, tier.Input, usual.Input),
+		HourWrite:    first(tier.HourWrite, usual.HourWrite),
+		AudioIn:      first(tier.AudioIn, usual.AudioIn),
+		AudioOut:     first(tier.AudioOut, usual.AudioOut),
+		ImageIn:      first(tier.ImageIn, usual.ImageIn),
+		ImageOut:     first(tier.ImageOut, usual.ImageOut),
+		WebSearches:  first(tier.WebSearches, usual.WebSearches),
+		FileSearches: first(tier.FileSearches, usual.FileSearches),
+		Requests:     first(tier.Requests, usual.Requests),
+		Characters:   first(tier.Characters, usual.Characters),
+		AudioHour:    first(tier.AudioInHour, usual.AudioInHour, tier.AudioHour, usual.AudioHour),
 	}
 }
 
@@ -109,8 +102,8 @@ func (r *row) isPriced() bool {
 	if r == nil {
 		return false
 	}
-	prices := r.Periods[0].Prices
-	counted := cmp.Or(prices["input_mtok"], prices["input_text_mtok"], prices["input_mchars"], prices["input_audio_hours"])
+	prices := &r.Periods[0].Prices
+	counted := cmp.Or(prices.Input, prices.InputText, prices.Characters, prices.AudioInHour)
 	return counted != nil || r.isFree()
 }
 

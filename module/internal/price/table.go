@@ -64,14 +64,35 @@ func (p *periods) UnmarshalJSON(text []byte) error {
 	return err
 }
 
-// A variant is a period that also depends on how the request was served.
+// A variant is like a period, but also depends on how the request was served.
 type variant struct {
-	period
-	When map[string]any `json:"when"`
+	Constraint constraint     `json:"constraint"`
+	When       map[string]any `json:"when"`
+	Prices     *amounts       `json:"prices"`
 }
 
-// amounts are prices by the publisher's names for units, such as input_mtok.
-type amounts map[string]*amount
+// amounts are the prices of the units that we count, under the publisher's names for
+// them. Each is nil if it is not given.
+type amounts struct {
+	Input        *amount `json:"input_mtok"`
+	InputText    *amount `json:"input_text_mtok"`
+	Output       *amount `json:"output_mtok"`
+	OutputText   *amount `json:"output_text_mtok"`
+	CacheRead    *amount `json:"cache_read_mtok"`
+	CacheWrite   *amount `json:"cache_write_mtok"`
+	MinutesWrite *amount `json:"cache_write_5m_mtok"`
+	HourWrite    *amount `json:"cache_write_1h_mtok"`
+	AudioIn      *amount `json:"input_audio_mtok"`
+	AudioOut     *amount `json:"output_audio_mtok"`
+	ImageIn      *amount `json:"input_image_mtok"`
+	ImageOut     *amount `json:"output_image_mtok"`
+	WebSearches  *amount `json:"web_searches_kcount"`
+	FileSearches *amount `json:"storage_searches_kcount"`
+	Requests     *amount `json:"requests_kcount"`
+	Characters   *amount `json:"input_mchars"`
+	AudioInHour  *amount `json:"input_audio_hours"`
+	AudioHour    *amount `json:"audio_hours"`
+}
 
 // An amount is the price of one unit, which may rise with the size of the prompt.
 type amount struct {
@@ -140,6 +161,9 @@ func (c *constraint) UnmarshalJSON(text []byte) error {
 func sinceMidnight(t time.Time) time.Duration { return t.Sub(t.Truncate(24 * time.Hour)) }
 
 func (c constraint) isMet(now time.Time) bool {
+	if c.opens == c.closes {
+		return !now.Before(c.from)
+	}
 	clock := sinceMidnight(now)
 	switch {
 	case now.Before(c.from):

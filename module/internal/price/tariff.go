@@ -46,13 +46,16 @@ type Tariff struct {
 	// maker is the model's row in its maker's list, or nil.
 	maker *row
 
+	// family is the model's, by either of its ids.
+	family family
+
 	// cache has the ratios that a declared model has if listed is nil.
 	cache cacheRatios
 }
 
 // Tariff returns how a target is priced, or nil if it has no price.
 func (t *Table) Tariff(target Target) *Tariff {
-	tariff := &Tariff{table: t, target: target}
+	tariff := t.newTariff(target)
 	tariff.listed = t.vendorRow(target.Vendor, target.Model)
 	tariff.maker = t.makerRow(target.Model)
 
@@ -72,13 +75,14 @@ func (t *Table) Tariff(target Target) *Tariff {
 		tariff.listed = tariff.maker
 	default:
 		tariff.listed = nil
-		tariff.cache = t.usualCacheRatios(tariff.family())
+		tariff.cache = t.usualCacheRatios(tariff.family)
 	}
 	return tariff
 }
 
-func (t *Tariff) family() family {
-	return cmp.Or(familyOf(t.target.SameAs), familyOf(t.target.Model))
+// newTariff returns a tariff that has no rows yet.
+func (t *Table) newTariff(target Target) *Tariff {
+	return &Tariff{table: t, target: target, family: cmp.Or(familyOf(target.SameAs), familyOf(target.Model))}
 }
 
 // Free reports whether the model is known to cost nothing.
@@ -132,7 +136,7 @@ func (t *Tariff) rate(now time.Time, prompt int64, s service) Rate {
 
 // tier says how a tier changes the standard prices: it replaces some, or it
 // multiplies all. If it is not known, the multiple is a guess.
-func (t *Tariff) tier(now time.Time, name string) (replaced amounts, multiple float64, known bool) {
+func (t *Tariff) tier(now time.Time, name string) (replaced *amounts, multiple float64, known bool) {
 	if name == "" || name == protocol.StandardTier {
 		return nil, 1, true
 	}
@@ -162,7 +166,7 @@ func (t *Tariff) paysForRegion() bool {
 
 // addToolFees gives a rate its maker's fees for hosted tools, where it has none.
 func (t *Tariff) addToolFees(rate *Rate) {
-	maker := cmp.Or(t.family().list, t.target.Vendor)
+	maker := cmp.Or(t.family.list, t.target.Vendor)
 	if maker == "anthropic" || maker == "openai" {
 		rate.WebSearches = cmp.Or(rate.WebSearches, webSearchFee)
 	}
@@ -203,7 +207,9 @@ func (t *Tariff) another(model string) *Tariff {
 		return listed
 	}
 	if maker := t.table.makerRow(model); maker.isPriced() {
-		return &Tariff{table: t.table, target: target, listed: maker, maker: maker}
+		other := t.table.newTariff(target)
+		other.listed, other.maker = maker, maker
+		return other
 	}
 	return nil
 }
@@ -214,8 +220,11 @@ func (t *Tariff) forModel(model string) *Tariff {
 	if model == "" || model == t.target.Model || model == t.target.SameAs {
 		return t
 	}
+	if t.maker != nil && t.table.makerRow(model) == t.maker {
+		return t
+	}
 	other := t.another(model)
-	if other == nil || other.listed == t.listed || other.maker != nil && other.maker == t.maker {
+	if other == nil || other.listed == t.listed {
 		return t
 	}
 	return other
