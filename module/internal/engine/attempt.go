@@ -181,7 +181,8 @@ func (a *attempt) interpret(ctx context.Context, c *candidate, f *failure.Failur
 		f.Excused = true
 	}
 
-	sent, partial := job.Caller.Quotable(c.prepared.Body)
+	quotable, partial := job.Caller.Quotable(c.prepared.Body)
+	sent := &quotable
 	sent.Steered = vendors.Steers(a.model.Provider.Vendor, job.Request.Body, c.prepared.Body)
 	f = f.Given(sent)
 	if a.reply.OutputTokens() == 0 {

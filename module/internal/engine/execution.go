@@ -79,6 +79,16 @@ type execution struct {
 // another target would be a way round the policy.
 var errPolicy = errors.New("a target refused on policy grounds")
 
+// errPanic ends a request in which something has panicked.
+var errPanic = errors.New("panic")
+
+// calledOff reports whether the request has been ended from outside, and not by the engine.
+func (x *execution) calledOff() bool {
+	cause := context.Cause(x.ctx)
+	_, timedOut := errors.AsType[timeLimit](cause)
+	return cause != nil && !timedOut && cause != errPolicy && !errors.Is(cause, errPanic)
+}
+
 // A rejection is a model's refusal of a request that another may yet serve.
 type rejection struct {
 	model   *Model
@@ -93,7 +103,7 @@ func (x *execution) measured() bool { return x.job.Receipt.Measured }
 func (x *execution) guard(work func()) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err := fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			err := fmt.Errorf("%w: %v\n%s", errPanic, cause, debug.Stack())
 			x.engine.Logger.Error("request ended by a panic", zap.String("trace", x.job.Receipt.Trace), zap.Error(err))
 			x.mu.Lock()
 			x.causes.Panic = err

@@ -72,7 +72,7 @@ type Caller interface {
 
 	// Quotable returns all of its request that a provider could quote in an error,
 	// given the body that was sent. The result is partial if there were files too.
-	Quotable(body rawjson.Object) (request *failure.Request, partial bool)
+	Quotable(body rawjson.Object) (request failure.Request, partial bool)
 
 	// Buffer returns an empty buffer of at least that size for a translated request.
 	// It is the engine's until OnRequestUnused is called.

@@ -30,7 +30,8 @@ func (e *Engine) Probe(ctx context.Context, caller Caller, m *Model, seat *Seat,
 	room := &slot.Share{Of: new(slot.Bytes), Max: math.MaxInt64}
 	unlearned := *e
 	unlearned.Lessons = nil
-	unlearned.Serve(ctx, Job{Combo: combo, Request: probe, Caller: caller, Receipt: r, Room: room}, nobody{})
+	ctx, halt := context.WithCancelCause(ctx)
+	unlearned.Serve(ctx, halt, Job{Combo: combo, Request: probe, Caller: caller, Receipt: r, Room: room}, nobody{})
 
 	if len(r.Excluded) > 0 && probe.Operation.Relayed {
 		return nil

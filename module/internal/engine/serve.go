@@ -18,9 +18,10 @@ import (
 //
 // The request is called off when ctx ends. If the cause is a *failure.Failure for
 // shutting down, the client is told so. Otherwise it is taken to have left.
-func (e *Engine) Serve(ctx context.Context, job Job, client Client) {
-	x := &execution{engine: e, job: job, client: client, operation: job.Request.Operation}
-	x.ctx, x.halt = context.WithCancelCause(ctx)
+//
+// The context must be the request's own, since Serve ends it too, with halt.
+func (e *Engine) Serve(ctx context.Context, halt context.CancelCauseFunc, job Job, client Client) {
+	x := &execution{engine: e, job: job, client: client, operation: job.Request.Operation, ctx: ctx, halt: halt}
 	x.storeTime.Store(int64(job.Continued.lookUpTime))
 	if job.Request.Returns() == protocol.Events {
 		x.stream = handover.NewStream(x, handover.Options{
@@ -35,7 +36,7 @@ func (e *Engine) Serve(ctx context.Context, job Job, client Client) {
 	if answer := x.findAnswer(); answer != nil {
 		x.deliver(answer)
 	} else {
-		x.fail(ctx)
+		x.fail()
 	}
 }
 
@@ -124,9 +125,9 @@ func (x *execution) relay(a *answer, to preflight.Client) *failure.Failure {
 	return f
 }
 
-// fail tells the client why it has no answer. The context is the one that Serve was given.
-func (x *execution) fail(ctx context.Context) {
-	calledOff := ctx.Err() != nil
+// fail tells the client why it has no answer.
+func (x *execution) fail() {
+	calledOff := x.calledOff()
 	if !calledOff {
 		for _, pin := range x.sessionPins {
 			pin.fail()
@@ -136,7 +137,7 @@ func (x *execution) fail(ctx context.Context) {
 	x.dropRequest()
 	x.Ending()
 
-	shuttingDown := calledOff && preflight.Interrupted(ctx).Reason == failure.ShuttingDown
+	shuttingDown := calledOff && preflight.Interrupted(x.ctx).Reason == failure.ShuttingDown
 	left := calledOff && !shuttingDown
 	opened := x.opened()
 	response := diagnostics.Terminal(diagnostics.Facts{

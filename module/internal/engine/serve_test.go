@@ -45,8 +45,8 @@ func (*fakeCaller) Size() int64            { return -1 }
 
 func (*fakeCaller) Redactor() failure.Redactor { return failure.NewRedactor(nil) }
 
-func (*fakeCaller) Quotable(body rawjson.Object) (*failure.Request, bool) {
-	return &failure.Request{Body: body}, false
+func (*fakeCaller) Quotable(body rawjson.Object) (failure.Request, bool) {
+	return failure.Request{Body: body}, false
 }
 
 func reply(status int, body string) preflight.Send {
@@ -115,7 +115,8 @@ func serve(t *testing.T, combo *Combo, caller *fakeCaller, client *recorder, str
 	r := &receipt.Receipt{Start: time.Now(), Measured: true, Stream: stream}
 	room := &slot.Share{Of: new(slot.Bytes), Max: 1 << 20}
 	endings, unused := 0, 0
-	e.Serve(t.Context(), Job{
+	ctx, halt := context.WithCancelCause(t.Context())
+	e.Serve(ctx, halt, Job{
 		Combo:           combo,
 		Request:         protocols.NewRequest(protocols.All[0], script.Chat.Request("combo", stream, "hi")),
 		Caller:          caller,

@@ -28,7 +28,7 @@ func (x *exchange) serveCombo(job engine.Job, buffer []byte) {
 		x.refuse(*refused)
 		return
 	}
-	ctx := g.Running.enter(x)
+	ctx, halt := g.Running.enter(x)
 	defer g.Running.leave(x)
 
 	r := x.beginReceipt(op, job.Combo.ID)
@@ -64,7 +64,7 @@ func (x *exchange) serveCombo(job engine.Job, buffer []byte) {
 	job.OnEnding = x.slot.Release
 	client, done := x.keepResponse(&job, conversation, &x.out)
 	defer done()
-	g.Engine.Serve(ctx, job, client)
+	g.Engine.Serve(ctx, halt, job, client)
 	x.out.end()
 
 	// Audio has no way to say that it was cut, so only a broken connection can.

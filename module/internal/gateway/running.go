@@ -22,8 +22,9 @@ type Running struct {
 	drained  chan struct{} // closed by the last to leave, if anyone waits
 }
 
-// enter returns the context in which a request runs until it leaves.
-func (r *Running) enter(x *exchange) context.Context {
+// enter returns the context in which a request runs until it leaves, and the function
+// that ends it.
+func (r *Running) enter(x *exchange) (context.Context, context.CancelCauseFunc) {
 	ctx, halt := context.WithCancelCause(x.inbound.Request.Context())
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -34,7 +35,7 @@ func (r *Running) enter(x *exchange) context.Context {
 	if r.halted.Load() {
 		halt(errShuttingDown)
 	}
-	return ctx
+	return ctx, halt
 }
 
 func (r *Running) leave(x *exchange) {

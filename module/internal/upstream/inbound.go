@@ -65,8 +65,8 @@ func (in *Inbound) Redactor() failure.Redactor {
 
 // Quotable returns all of a request that a provider could quote in an error, given
 // the body that it was sent. The result is partial if the client uploaded files.
-func (in *Inbound) Quotable(body rawjson.Object) (request *failure.Request, partial bool) {
-	request = &failure.Request{Body: body, Header: in.Request.Header, Query: in.Query}
+func (in *Inbound) Quotable(body rawjson.Object) (request failure.Request, partial bool) {
+	request = failure.Request{Body: body, Header: in.Request.Header, Query: in.Query}
 	return request, in.Form != nil
 }
 
