@@ -32,6 +32,6 @@ func NewBuffer(size int64) []byte {
 func Recycle(buf []byte) {
 	n := poolFor(int64(cap(buf)))
 	if n < len(pools) && cap(buf) == 1<<n {
-		pools[n].Put(&buf)
+		pools[n].Put(new(buf))
 	}
 }

@@ -1,6 +1,7 @@
 package rawjson
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"iter"
@@ -129,7 +130,12 @@ func (o Object) Raw(key string) []byte {
 }
 
 // Get returns a member.
-func (o Object) Get(key string) Value { return ValueOf(o.Raw(key)) }
+func (o Object) Get(key string) Value {
+	if m := o.find(key); m != nil {
+		return valueOf(m.value)
+	}
+	return ""
+}
 
 // Fields yields the members in order, repeats and nulls too.
 func (o Object) Fields() iter.Seq2[string, Value] {
@@ -158,7 +164,7 @@ func (o Object) Lookalikes(key string) []Value {
 // spellings in another letter case are removed, so that every parser reads the
 // new value.
 func (o Object) With(key string, value []byte) Object {
-	set := &member{key: key, value: view(value)}
+	set := &member{key: key, value: view(bytes.TrimSpace(value))}
 	members := make([]*member, 0, len(o.members)+1)
 	placed := false
 	for _, m := range o.members {

@@ -19,10 +19,10 @@ type decoder struct {
 	// choice is the index of the choice that is being read.
 	choice uint8
 
-	// seen and finished say which choices have begun, and which have a finish
-	// reason. begun and done count them.
-	seen, finished [maxChoices]bool
-	begun, done    int
+	// stages says how far each choice has got. begun and done count those that have
+	// begun, and those that are finished.
+	stages      [maxChoices]stage
+	begun, done int
 
 	// calls finds a tool call by any of its names.
 	calls map[callKey]*call
@@ -42,6 +42,15 @@ type decoder struct {
 	// with exactly one can serve as a pattern for the next.
 	pieces int
 }
+
+// A stage is how far a choice has got.
+type stage uint8
+
+const (
+	unseen stage = iota
+	running
+	finished // It has a finish reason.
+)
 
 func (chat) NewDecoder(p *protocol.Progress) protocol.Decoder { return &decoder{Progress: p} }
 
@@ -119,7 +128,7 @@ func (d *decoder) readChoice(id rawjson.Value, choice rawjson.Members, field str
 	message := choice.Get(field).Members()
 	if d.Closed {
 		d.Opens() // A choice after [DONE] is part of another reply.
-	} else if d.seen[index] && !d.finished[index] || d.id == "" {
+	} else if d.stages[index] == running || d.id == "" {
 		d.readID(id.Text(), message.Text("role") != "")
 	}
 	if d.Failure != nil {
@@ -132,17 +141,17 @@ func (d *decoder) readChoice(id rawjson.Value, choice rawjson.Members, field str
 		d.choice = index
 		d.readMessage(message, field == "message")
 	}
-	if !d.seen[index] {
-		d.seen[index] = true
+	if d.stages[index] == unseen {
+		d.stages[index] = running
 		d.begun++
 	}
 	switch {
-	case ending != protocol.NoReason && !d.finished[index]:
-		d.finished[index] = true
+	case ending != protocol.NoReason && d.stages[index] == running:
+		d.stages[index] = finished
 		d.done++
-	case ending == protocol.NoReason && d.finished[index] && d.Outputs > outputsBefore:
+	case ending == protocol.NoReason && d.stages[index] == finished && d.Outputs > outputsBefore:
 		// Output after a finish reason shows that the choice was not finished after all.
-		d.finished[index] = false
+		d.stages[index] = running
 		d.done--
 	}
 }
