@@ -70,8 +70,8 @@ func (p *parser) once(option syntax.Option) syntax.Option {
 	}
 }
 
-// allMistakes returns the mistakes that were met in reading a block, and then those
-// that checking it found, each with its line.
+// allMistakes returns the mistakes that were met in reading a block and those that
+// checking it found, each with its line.
 func (p *parser) allMistakes(reading, checking error) error {
 	var all mistakes.List
 	all.Add(reading)
@@ -79,8 +79,7 @@ func (p *parser) allMistakes(reading, checking error) error {
 	// A line that could not be read is not blamed again for what it left unset.
 	blamed := make(map[string]bool)
 	for _, err := range slices.Concat(all, p.known) {
-		_, place, _ := strings.Cut(strings.TrimPrefix(err.Error(), messageOf(err)), ", at ")
-		blamed[place] = true
+		blamed[placesIn(err)] = true
 	}
 	// A site inherits the global settings, and finds their mistakes at its own first line.
 	inherited := make(map[string]bool)
@@ -97,13 +96,19 @@ func (p *parser) allMistakes(reading, checking error) error {
 			all.Add(p.locate(err))
 		}
 	}
-	return all.Err()
+	return inLineOrder(all)
 }
 
 // messageOf returns an error's words without its place. Both the dispenser and
 // locate wrap an error to add the place.
 func messageOf(located error) string {
 	return cmp.Or(errors.Unwrap(located), located).Error()
+}
+
+// placesIn returns the words after an error's message, which say where it is.
+func placesIn(located error) string {
+	_, where, _ := strings.Cut(strings.TrimPrefix(located.Error(), messageOf(located)), ", at ")
+	return where
 }
 
 // here returns the place of the block that is being read.

@@ -41,7 +41,7 @@ func withOtherBlocks(place string, err error) error {
 	if !trusted {
 		return err
 	}
-	return all.Err()
+	return inLineOrder(all)
 }
 
 // fileInPlace finds the file's name in a place. If the place was imported, it finds

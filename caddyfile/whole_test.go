@@ -70,14 +70,13 @@ http://two.test {
 }
 `
 
-// blamedLines returns the last line that each of an error's mistakes names, sorted.
+// blamedLines returns the last line that each of an error's mistakes names.
 func blamedLines(report string) []int {
 	var lines []int
 	for _, match := range regexp.MustCompile(`(?m)Caddyfile:(\d+)$`).FindAllStringSubmatch(report, -1) {
 		line, _ := strconv.Atoi(match[1])
 		lines = append(lines, line)
 	}
-	slices.Sort(lines)
 	return lines
 }
 
@@ -89,7 +88,7 @@ func inFolderWith(t *testing.T, text string) {
 	}
 }
 
-func TestEveryMistakeIsReportedOnceWithItsLine(t *testing.T) {
+func TestEveryMistakeIsReportedOnceInLineOrder(t *testing.T) {
 	var want []int
 	for i, line := range strings.Split(manyMistakes, "\n") {
 		if strings.HasSuffix(line, "# wrong") {

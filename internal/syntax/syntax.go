@@ -41,9 +41,19 @@ func (o Options) Unknown(d *caddyfile.Dispenser) error {
 		}
 	}
 	if len(names) == 0 {
-		return d.Errf("unknown option %q: this block takes none", d.Val())
+		return d.Errf("unknown option %s: this block takes none", quoted(d.Val()))
 	}
-	return d.Errf("unknown option %q; this block takes %s", d.Val(), strings.Join(names, ", "))
+	return d.Errf("unknown option %s; this block takes %s", quoted(d.Val()), strings.Join(names, ", "))
+}
+
+// quoted returns a stray word as an error may show it. A long word with digits is
+// likely to be a key that was pasted in the wrong place, and errors are logged.
+func quoted(word string) string {
+	const shortestKey = 20
+	if len(word) >= shortestKey && strings.ContainsAny(word, "0123456789") {
+		return "(not shown, since it may be a key)"
+	}
+	return strconv.Quote(word)
 }
 
 // Block reads the block, if any, that opens after the current token. It reads on
@@ -51,7 +61,7 @@ func (o Options) Unknown(d *caddyfile.Dispenser) error {
 func Block(d *caddyfile.Dispenser, options Options) error {
 	var found mistakes.List
 	if d.NextArg() {
-		found.Add(d.Errf("unexpected argument %q", d.Val()))
+		found.Add(d.Errf("unexpected argument %s", quoted(d.Val())))
 		d.RemainingArgs()
 	}
 	seen := make(map[string]bool)
@@ -88,7 +98,7 @@ func readOption(segment *caddyfile.Dispenser, option Option) error {
 	for segment.Next() {
 		// A reader of a block may stop short of the closing brace.
 		if left := segment.Val(); left != "}" {
-			return segment.Errf("%s: unexpected %q", name, left)
+			return segment.Errf("%s: unexpected %s", name, quoted(left))
 		}
 	}
 	return nil

@@ -39,6 +39,7 @@ func (c *checker) checkClientKey(index int) error {
 	var found mistakes.List
 	_, err := ParseExpiry(k.Expires)
 	found.Add(at("expires", err))
+	found.Add(at("name", checkNoPlaceholder(k.Name)))
 	found.Add(at("team", c.checkMembership(k)))
 	if k.Name == "" && len(k.Budgets)+len(c.EachClient.Budgets) > 0 {
 		found.Addf("it is under a budget, so it needs a name, by which its spend is kept")

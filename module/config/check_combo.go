@@ -27,6 +27,7 @@ func (c *checker) checkCombo(i int) error {
 	case strings.Contains(strings.TrimSuffix(combo.Name, "*"), "*"):
 		found.Addf("a * can stand only at the end of its name")
 	}
+	found.Add(checkNoPlaceholder(combo.Name))
 	if len(combo.Targets) == 0 {
 		found.Addf("it has no targets")
 	}
@@ -129,6 +130,9 @@ func (t Target) checkFor(s caddy.Module) error {
 
 // checkReference checks that a target or a judge names something that exists.
 func (c *checker) checkReference(combo Combo, target string) error {
+	if err := checkNoPlaceholder(target); err != nil {
+		return err
+	}
 	if strings.Contains(target, "*") && !strings.HasSuffix(combo.Name, "*") {
 		return errors.New("a * stands for the text that the combo's name matched, and this name has no *")
 	}
