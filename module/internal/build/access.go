@@ -90,7 +90,7 @@ func (s *Site) buildAccess(m *memory, routes route.Table) gateway.Access {
 	}
 	if c.AllowAnonymous {
 		access.Anonymous = s.newClient(anonymousName, health.NewID("anonymous"), "", c.MemberLimits(config.Limits{}, nil))
-		access.Users = s.namedUsers()
+		access.User = s.namedUser
 	}
 	for _, pattern := range c.Public {
 		// Caddy's path matcher does the same when it is provisioned.
@@ -146,20 +146,23 @@ func (s *Site) buildClient(index int, key string, limits config.Limits) *gateway
 	return client
 }
 
-// namedUsers returns the clients that stand for signed-in users whose names have
-// limits or a team elsewhere. A user spends from the account of the client of that name, so
-// the user is held to that client's limits as well as to each_client.
-func (s *Site) namedUsers() map[string]*gateway.Client {
-	users := make(map[string]*gateway.Client, len(s.app.limits))
-	add := func(name string) {
-		team := s.app.teamOf[name]
-		users[name] = s.namedClient(name, team, s.config.MemberLimits(config.Limits{}, s.teamCombos(team)))
+// namedUser returns the client of a signed-in user whose name has limits or a team
+// elsewhere. It returns nil for any other user.
+func (s *Site) namedUser(name string) *gateway.Client {
+	if client := s.storedUser(name); client != nil {
+		return client
 	}
-	for name := range s.app.limits {
-		add(name)
+	_, hasLimits := s.app.limits[name]
+	team := s.app.teamOf[name]
+	if !hasLimits && team == "" {
+		return nil
 	}
-	for name := range s.app.teamOf {
-		add(name)
-	}
-	return users
+	return s.userClient(name, team, config.Limits{})
+}
+
+// userClient returns the client of a signed-in user. A user spends from the account of
+// the client of that name, and so is held to that client's limits as well as to each_client.
+func (s *Site) userClient(name, team string, stored config.Limits) *gateway.Client {
+	limits, _ := s.config.MemberLimits(config.Limits{}, s.teamCombos(team)).Tighten(stored)
+	return s.namedClient(name, team, limits)
 }

@@ -30,8 +30,7 @@ func (a *App) addLimits(c *config.Config) error {
 	}
 	isTightened := func(k config.ClientKey) bool { return tightened[k.Name] }
 	for _, site := range a.sites {
-		// A site that needs no key may sign in a user of any name.
-		if site.config.AllowAnonymous || slices.ContainsFunc(site.config.ClientKeys, isTightened) {
+		if slices.ContainsFunc(site.config.ClientKeys, isTightened) {
 			site.build()
 		}
 	}

@@ -138,10 +138,34 @@ func (s *Site) newStoredClient(key *keyring.Key) *gateway.Client {
 		return nil
 	}
 	team := cmp.Or(s.app.teamOf[key.Name], key.Team)
-	client := s.namedClient(key.Name, team, s.config.MemberLimits(key.Limits, s.teamCombos(team)))
+	limits, _ := s.config.MemberLimits(key.Limits, s.teamCombos(team)).Tighten(s.app.storedLimits(key))
+	client := s.namedClient(key.Name, team, limits)
 	client.Key = health.NewID("client", config.HashPrefix+key.Hash.String())
 	client.Expires = key.Expires
 	return client
+}
+
+// storedLimits returns the lowest budgets and rate limits that a stored key has on any
+// site that accepts it. Those hold on every site, as they do for a key in the config.
+func (a *App) storedLimits(key *keyring.Key) config.Limits {
+	var lowest config.Limits
+	for _, site := range a.sites {
+		if site.config.StoredKeys {
+			lowest, _ = lowest.Tighten(site.config.MemberLimits(key.Limits, nil))
+		}
+	}
+	return lowest
+}
+
+// storedUser returns the client of a signed-in user who has a stored key, or nil. The
+// user spends from that key's account, and so has its team, budgets and rate limits.
+func (s *Site) storedUser(name string) *gateway.Client {
+	keys := s.app.storedKeys
+	key := keys.ring.Named(name)
+	if key == nil || !keys.accepted || keys.lacksTeam(key) {
+		return nil
+	}
+	return s.userClient(name, cmp.Or(s.app.teamOf[name], key.Team), s.app.storedLimits(key))
 }
 
 // keyedClients returns the client of each key that the site knows, stored or not.

@@ -25,9 +25,9 @@ type Access struct {
 	// Anonymous, if set, stands for everyone.
 	Anonymous *Client
 
-	// Users are those whom the site has signed in and who have limits of their own,
-	// by name. They take the place of Anonymous.
-	Users map[string]*Client
+	// User returns the client of a signed-in user who has limits or a team of their
+	// own, or nil. It is set if Anonymous is, and its clients take the place of that one.
+	User func(name string) *Client
 
 	// InFlight counts each client's requests.
 	InFlight *slot.Group

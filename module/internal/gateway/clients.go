@@ -60,7 +60,7 @@ func (a *Access) user(r *http.Request) *Client {
 	if name == "" {
 		return a.Anonymous
 	}
-	if user := a.Users[name]; user != nil {
+	if user := a.User(name); user != nil {
 		return user
 	}
 	user := *a.Anonymous

@@ -27,9 +27,10 @@ type Ring struct {
 	// shards has what was last read of each shard, by the shard's name.
 	shards map[string]shard
 
-	// mu guards byHash, which requests read.
+	// mu guards byHash and byName, which requests read.
 	mu     sync.RWMutex
 	byHash map[Hash]*Key
+	byName map[string]*Key
 }
 
 // A shard is the keys of one file of the storage.
@@ -43,6 +44,13 @@ func (r *Ring) Find(hash Hash) *Key {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return r.byHash[hash]
+}
+
+// Named returns the key of a client, or nil.
+func (r *Ring) Named(name string) *Key {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.byName[name]
 }
 
 // Keys returns all the keys, in the order of their names.
@@ -126,12 +134,15 @@ func (r *Ring) replace(name string, s shard) {
 	if r.shards == nil {
 		r.shards = make(map[string]shard)
 		r.byHash = make(map[Hash]*Key)
+		r.byName = make(map[string]*Key)
 	}
 	for _, key := range r.shards[name].keys {
 		delete(r.byHash, key.Hash)
+		delete(r.byName, key.Name)
 	}
 	for _, key := range s.keys {
 		r.byHash[key.Hash] = key
+		r.byName[key.Name] = key
 	}
 	if s.version == "" {
 		delete(r.shards, name)
