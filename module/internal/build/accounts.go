@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/caddycombo/caddy-combo/internal/mistakes"
 	"github.com/caddycombo/caddy-combo/module/config"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
@@ -184,14 +185,15 @@ func (s *Site) checkSharedPrices() error {
 	return checkProviderPrices(s.built.Load().models)
 }
 
-// checkProviderPrices refuses a model that has no price at a provider that has a budget.
+// checkProviderPrices refuses each model that has no price at a provider that has a budget.
 func checkProviderPrices(models []*engine.Model) error {
+	var found mistakes.List
 	for _, m := range models {
 		account := m.Provider.Account
 		if account != nil && account.Budgeted() && m.Traits.Price == nil && m.Match == nil {
-			return fmt.Errorf("provider %q has a budget, and the price of %s is not known: "+
+			found.Addf("provider %q has a budget, and the price of %s is not known: "+
 				"give its model a price, or price 0 0 if it is free", m.Provider.Name, m.Name())
 		}
 	}
-	return nil
+	return found.Err()
 }

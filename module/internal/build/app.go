@@ -3,6 +3,7 @@ package build
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -144,6 +145,10 @@ func (a *App) Load(ctx caddy.Context) error {
 func (a *App) AddSite(ctx caddy.Context, written *config.Config) (*Site, error) {
 	site := &Site{app: a, written: written}
 	if err := site.open(ctx); err != nil {
+		// Caddy names a route only by its position, which an operator cannot find.
+		if site.Name() != "" {
+			err = fmt.Errorf("site %q: %w", site.Name(), err)
+		}
 		return nil, errors.Join(err, site.close())
 	}
 	a.mu.Lock()
@@ -167,12 +172,11 @@ func (a *App) Sites() []status.Site {
 // Start begins the work that only a running config does.
 func (a *App) Start() {
 	a.warnOfUnused()
-	a.startLedger()
+
+	// The stores come first, so that the ledger knows to wait for their counts.
+	a.shareSpend()
+	a.memory.process.apps.add(a)
 	a.started.Store(true)
-	a.startKeeping()
-	if a.history != nil {
-		a.history.Start(a.logger)
-	}
 
 	ctx, stop := context.WithCancel(context.Background())
 	a.stop = stop
@@ -197,6 +201,7 @@ func (a *App) warnOfUnused() {
 func (a *App) Close() error {
 	a.sockets.Close()
 	if a.stop != nil {
+		a.memory.process.apps.remove(a)
 		a.stop()
 		a.background.Wait()
 	}

@@ -46,13 +46,6 @@ func (s *Site) openKeeper() {
 	}
 }
 
-// startKeeping has the store read its file, and hold to this config's limits.
-func (a *App) startKeeping() {
-	if a.kept.store != nil {
-		a.kept.store.Start(a.kept.limits, a.logger)
-	}
-}
-
 // stopKeeping gives up the store, which closes unless another config has it.
 func (a *App) stopKeeping() {
 	if a.kept.store != nil {

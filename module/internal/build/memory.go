@@ -19,6 +19,9 @@ var pool = caddy.NewUsagePool()
 
 // process has the tables that all sites share, whatever their configs say.
 type process struct {
+	// apps has the apps that are running.
+	apps startedApps
+
 	// ledgers has the open ledger files.
 	ledgers ledger.Pool
 

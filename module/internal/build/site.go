@@ -75,13 +75,13 @@ type Site struct {
 // open loads the site's config and builds its first gateway. The site must be
 // closed even if that fails.
 func (s *Site) open(ctx caddy.Context) error {
+	s.place = findPlace(ctx, s.app.siteNames)
 	inherited, err := s.written.Inherit(s.app.global)
 	if err != nil {
 		return err
 	}
 	s.config = inherited.WithDefaults()
 	s.logger = ctx.Logger()
-	s.place = findPlace(ctx, s.app.siteNames)
 	s.loaded = time.Now()
 
 	if err := s.loadDeclarations(ctx); err != nil {

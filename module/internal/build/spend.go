@@ -9,6 +9,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
+	"github.com/caddycombo/caddy-combo/internal/mistakes"
 	"github.com/caddycombo/caddy-combo/module/config"
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
 	"github.com/caddycombo/caddy-combo/module/internal/ledger"
@@ -56,16 +57,19 @@ func ledgerPath(setting string) (string, error) {
 	return filepath.Abs(path)
 }
 
-// startLedger has the ledger read its file and share its counts. Caddy starts its
+// shareSpend has the ledger exchange its counts with each store.
+func (a *App) shareSpend() {
+	for _, store := range a.stores {
+		store.shareSpend(a.ledger, a.logger)
+	}
+}
+
+// startLedger has the ledger read its file, and report to this app. Caddy starts its
 // apps in any order, so a request may come first. If its client has a budget, the
 // request then waits for the ledger.
 func (a *App) startLedger() {
 	if a.ledger == nil {
 		return
-	}
-	// The stores come first, so that the ledger knows to wait for their counts.
-	for _, store := range a.stores {
-		store.shareSpend(a.ledger, a.logger)
 	}
 	if a.announceBudget != nil {
 		a.ledger.Announce(a.announceBudget)
@@ -107,9 +111,11 @@ func (s *Site) checkPrices() error {
 	return checkComboPrices(all[:len(global.Combos)], globalBudgets)
 }
 
-// checkComboPrices refuses an unpriced target in a combo that one of these clients
+// checkComboPrices refuses each unpriced target in a combo that one of these clients
 // may use. What a pattern will match is not yet known, so patterns are left out.
 func checkComboPrices(combos []*engine.Combo, clients []config.Limits) error {
+	var found mistakes.List
+	reported := make(map[string]bool)
 	for _, combo := range combos {
 		mayUse := func(client config.Limits) bool {
 			return client.Combos == nil || slices.Contains(client.Combos, combo.ID)
@@ -117,16 +123,13 @@ func checkComboPrices(combos []*engine.Combo, clients []config.Limits) error {
 		if !slices.ContainsFunc(clients, mayUse) {
 			continue
 		}
-		var unpriced []string
 		combo.EachModel(func(m *engine.Model) {
-			if m.Traits.Price == nil && m.Match == nil {
-				unpriced = append(unpriced, m.Name())
+			if m.Traits.Price == nil && m.Match == nil && !reported[m.Name()] {
+				reported[m.Name()] = true
+				found.Addf("combo %q: a client with a budget may use %s, whose price is not known: "+
+					"give its model a price, or price 0 0 if it is free", combo.ID, m.Name())
 			}
 		})
-		if len(unpriced) > 0 {
-			return fmt.Errorf("combo %q: a client with a budget may use %s, whose price is not known: "+
-				"give its model a price, or price 0 0 if it is free", combo.ID, unpriced[0])
-		}
 	}
-	return nil
+	return found.Err()
 }
