@@ -32,7 +32,9 @@ func workloads() []workload {
 	}
 	return append(all,
 		heldAgent(400<<10),
+		afterManyTurns(heldAgent(400<<10)),
 		continuedAgent(script.Chat, 400<<10),
+		afterManyTurns(continuedAgent(script.Chat, 400<<10)),
 		socketAgent(400<<10),
 		embeddings(1<<20),
 	)

@@ -35,9 +35,9 @@ type workload struct {
 	// overSocket is whether the gateway gets the request as a turn on a WebSocket.
 	overSocket bool
 
-	// continued is whether the gateway gets the request once, and then only turns
-	// that name its response.
-	continued bool
+	// earlierTurns is set if the gateway gets the conversation once, in that many turns,
+	// and then only turns that name the last response.
+	earlierTurns int
 
 	requests, clients int // in one round
 }
@@ -289,7 +289,7 @@ type cost struct{ cpu, latency float64 }
 
 // round sends the workload's requests and checks every answer.
 func (b *bench) round(s *server, w workload) (cost, error) {
-	if w.continued && s != b.proxy {
+	if w.earlierTurns > 0 && s != b.proxy {
 		var err error
 		w.request, err = b.nextTurn(s, w)
 		if err != nil {
