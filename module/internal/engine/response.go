@@ -195,7 +195,7 @@ func openAlias(pin health.Pin, id string) string {
 		return pin.Alias
 	}
 	sealed, _ := base64.RawURLEncoding.DecodeString(text)
-	alias, _ := keep.Secret{Owner: pin.Owner, Kind: "alias", ID: id}.Open(sealed)
+	alias, _ := keep.Secret{Owner: pin.Owner, Kind: "alias", ID: id}.Open(nil, sealed)
 	return string(alias)
 }
 

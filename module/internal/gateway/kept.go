@@ -99,12 +99,12 @@ func (x *exchange) listInput(kept *keep.Kept) {
 	defer x.buffered.Release()
 	r := x.inbound.Request
 	room := x.newHistoryRoom(0)
-	lists, err := x.gateway.Keeper.Input(r.Context(), kept, room.take)
+	history, err := x.gateway.Keeper.History(r.Context(), kept, room.take)
 	if err != nil {
 		x.refuse(*room.refusal(err))
 		return
 	}
-	page, err := protocols.ListItems(lists, r.URL.Query())
+	page, err := protocols.ListItems(history.Lists, r.URL.Query())
 	if err != nil {
 		x.refuse(refusal{http.StatusBadRequest, "invalid_value", "In the query, " + err.Error()})
 		return

@@ -100,7 +100,8 @@ func (x *exchange) recall(job *engine.Job) (*conversation, *refusal) {
 	}
 	job.Continued = g.Engine.Held(c.previous.Holder)
 	short := forHolder(job.Continued, asked, whole, holder)
-	lists, err := g.Keeper.Input(ctx, c.previous, room.take)
+	history, err := g.Keeper.History(ctx, c.previous, room.take)
+	defer history.Recycle() // The request gets a copy.
 	c.output, _ = protocols.Portable(c.previous.JSON.Get("output"))
 	c.output = protocols.WithoutSideCompaction(c.output)
 	if err == nil && !room.take(len(c.output)) {
@@ -116,7 +117,7 @@ func (x *exchange) recall(job *engine.Job) (*conversation, *refusal) {
 		return nil, nil
 	}
 	g.Keeper.Renew(ctx, c.previous)
-	job.Request = whole.WithHistory(append(lists, c.output)...)
+	job.Request = whole.WithHistory(append(history.Lists, c.output), x.inbound.Buffer)
 	job.Continued.ID = strings.Clone(id)
 	if isHeld {
 		job.Continued.Short = short

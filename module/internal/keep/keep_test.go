@@ -84,11 +84,11 @@ func (n *node) history(owner health.ID, id string) rawjson.Value {
 	if kept == nil {
 		return ""
 	}
-	lists, err := n.Input(n.Context(), kept, anyRoom)
+	history, err := n.History(n.Context(), kept, anyRoom)
 	if err != nil {
 		return ""
 	}
-	return rawjson.ValueOf(protocol.JoinLists(lists...))
+	return rawjson.ValueOf(protocol.JoinLists(history.Lists...))
 }
 
 // has checks a response's history. With no words, the response must be gone.

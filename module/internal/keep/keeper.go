@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/caddycombo/caddy-combo/module/internal/content"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
@@ -87,51 +88,66 @@ func (k *Keeper) Items(ctx context.Context, owner health.ID, ids []string, hasRo
 
 // open returns a response or an item of that turn, or nil.
 func (k *Keeper) open(ctx context.Context, turnName Name, secret Secret) *Kept {
-	first, rest, found := k.readPart(ctx, turnName, secret)
+	if turnName == (Name{}) {
+		return nil
+	}
+	first, rest := splitLines(k.readPart(ctx, turnName, secret.name(), secret))
 	var facts about
-	if !found || json.Unmarshal(first, &facts) != nil {
+	if json.Unmarshal(first, &facts) != nil {
 		return nil
 	}
 	return &Kept{JSON: rawjson.ValueOf(rest), Holder: facts.Holder, owner: secret.Owner, turn: turnName, segment: facts.Segment}
 }
 
-// readPart returns the first line and the JSON of a turn's part.
-func (k *Keeper) readPart(ctx context.Context, turnName Name, secret Secret) (first, rest []byte, found bool) {
-	if turnName == (Name{}) {
-		return nil, nil, false
-	}
-	var plain []byte
+// readPart returns the plain text of a turn's part, or nil. The part's name is the secret's.
+func (k *Keeper) readPart(ctx context.Context, turnName, partName Name, secret Secret) (plain []byte) {
 	var err error
 	k.read(ctx, turnName, func(t turn) {
-		if sealed := t.find(secret.name()); sealed != nil {
-			plain, err = secret.Open(sealed)
+		if sealed := t.find(partName); sealed != nil {
+			plain, err = secret.Open(content.NewBuffer(int64(len(sealed))), sealed)
 		}
 	})
 	if err != nil {
 		k.Store.forget(turnName) // No new turn may build on it, and the shared store may have a good copy.
 	}
-	first, rest = splitLines(plain)
-	return first, rest, plain != nil
+	return plain
 }
 
-// Input returns all the conversation that led to a response, as JSON arrays of items
-// with the oldest first. It calls hasRoom with the size of each before it goes on.
-func (k *Keeper) Input(ctx context.Context, response *Kept, hasRoom func(size int) bool) ([]rawjson.Value, error) {
-	var lists []rawjson.Value
+// A History is all the conversation that led to a response.
+type History struct {
+	// Lists are JSON arrays of items, with the oldest first.
+	Lists []rawjson.Value
+
+	buffers [][]byte
+}
+
+// Recycle offers the history's memory for reuse. Nothing may refer to its lists any more.
+func (h History) Recycle() {
+	for _, buffer := range h.buffers {
+		content.Recycle(buffer)
+	}
+}
+
+// History returns a response's. It calls hasRoom with the size of each list before it goes on.
+func (k *Keeper) History(ctx context.Context, response *Kept, hasRoom func(size int) bool) (History, error) {
+	var h History
 	for id := response.segment; id != ""; {
 		secret := Secret{Owner: response.owner, Kind: segmentKind, ID: id}
-		previous, items, found := k.readPart(ctx, secret.name(), secret)
-		if !found {
-			return nil, ErrMissing
+		name := secret.name() // A segment's name is also its turn's.
+		plain := k.readPart(ctx, name, name, secret)
+		if plain == nil {
+			return History{}, ErrMissing
 		}
+		previous, items := splitLines(plain)
 		if !hasRoom(len(items)) {
-			return nil, ErrNoRoom
+			return History{}, ErrNoRoom
 		}
-		lists = append(lists, rawjson.ValueOf(items))
+		h.buffers = append(h.buffers, plain)
+		h.Lists = append(h.Lists, rawjson.ValueOf(items))
 		id = string(previous)
 	}
-	slices.Reverse(lists)
-	return lists, nil
+	slices.Reverse(h.Lists)
+	return h, nil
 }
 
 // Renew notes that a response is being continued, which renews all of its conversation.

@@ -46,5 +46,8 @@ func (s Secret) cipher() cipher.AEAD {
 // Seal appends plain to dst, encrypted.
 func (s Secret) Seal(dst, plain []byte) []byte { return s.cipher().Seal(dst, nil, plain, nil) }
 
-// Open undoes Seal. It fails if the bytes have changed, or are another secret's.
-func (s Secret) Open(sealed []byte) ([]byte, error) { return s.cipher().Open(nil, nil, sealed, nil) }
+// Open undoes Seal, and appends the result to dst. It fails if the bytes have changed,
+// or are another secret's.
+func (s Secret) Open(dst, sealed []byte) ([]byte, error) {
+	return s.cipher().Open(dst, nil, sealed, nil)
+}

@@ -62,20 +62,24 @@ func (in *Inbound) pieces(body rawjson.Object) [][]byte {
 	return body.Pieces()
 }
 
-// Buffer returns an empty buffer of at least that size, for a translation of the
-// client's body. The first comes from the pool. Later ones are left to the collector,
+// maxPooled is enough buffers for a request's history, and for one translation.
+const maxPooled = 2
+
+// Buffer returns an empty buffer of at least that size, for another form of the
+// client's body. The first few come from the pool. Later ones are left to the collector,
 // so that a request with many attempts does not hold them all until it ends.
 func (in *Inbound) Buffer(size int) []byte {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.pooled != nil {
+	if len(in.pooled) == maxPooled {
 		return make([]byte, 0, size)
 	}
-	in.pooled = content.NewBuffer(int64(size))
-	return in.pooled
+	buffer := content.NewBuffer(int64(size))
+	in.pooled = append(in.pooled, buffer)
+	return buffer
 }
 
-// Recycle offers for reuse the buffer of the client's body, and that of its translation.
+// Recycle offers for reuse the buffer of the client's body, and those that Buffer gave out.
 // An agent sends its whole conversation on every turn, so this spares the collector
 // much work. Call it once no attempt can begin.
 func (in *Inbound) Recycle(body []byte) {
@@ -83,7 +87,9 @@ func (in *Inbound) Recycle(body []byte) {
 	defer in.mu.Unlock()
 	if in.readers.Load() == 0 { // Otherwise a provider that answered early is still reading.
 		content.Recycle(body)
-		content.Recycle(in.pooled)
+		for _, buffer := range in.pooled {
+			content.Recycle(buffer)
+		}
 	}
 	in.pooled = nil
 }

@@ -38,8 +38,8 @@ type Inbound struct {
 	// mu guards Redact and the request's vars. Reading a placeholder may write a var.
 	mu sync.Mutex
 
-	// pooled is the buffer that Buffer has taken from the pool, if any. It is under mu.
-	pooled []byte
+	// pooled has the buffers that Buffer has taken from the pool. It is under mu.
+	pooled [][]byte
 
 	handlers sync.WaitGroup // the attempts that are down the chain
 	readers  atomic.Int32   // the attempts that are reading the client's body
