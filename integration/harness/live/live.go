@@ -28,7 +28,9 @@ func Main(m *testing.M) {
 	rig.Main()
 	harness.Run(m,
 		// Caddy keeps one certificate cache for the life of the process.
-		goleak.IgnoreAnyFunction("github.com/caddyserver/certmagic.(*Cache).maintainAssets"))
+		goleak.IgnoreAnyFunction("github.com/caddyserver/certmagic.(*Cache).maintainAssets"),
+		// A lock in the file storage has a goroutine that sleeps for up to 5 s after the unlock.
+		goleak.IgnoreAnyFunction("github.com/caddyserver/certmagic.keepLockfileFresh"))
 }
 
 // Caddy is a world whose gateway is a standard Caddy with the module.
