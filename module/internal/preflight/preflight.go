@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -102,9 +101,8 @@ func (r *Reply) run(spec Spec, send Send) *failure.Failure {
 	}
 
 	response, err := send(r.watchdog.ctx)
-	if f, ok := errors.AsType[*failure.Failure](err); ok { // A credential could not be had, for example.
-		own := *f // It may also be the cause that ended many requests' contexts.
-		return r.watchdog.explain(&own)
+	if f := failureIn(err); f != nil { // A credential could not be had, for example.
+		return r.watchdog.explain(f)
 	}
 	if err != nil {
 		return r.watchdog.explain(failure.New(failure.ConnectFailed, err.Error()))

@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -82,7 +81,7 @@ func (s *stream) relay(client Client) *failure.Failure {
 			s.readUsage()
 			s.watchdog.close()
 		}
-		if refused, ok := errors.AsType[*failure.Failure](err); ok && !delivered {
+		if refused := failureIn(err); refused != nil && !delivered {
 			return refused
 		}
 		if err != nil && !delivered {

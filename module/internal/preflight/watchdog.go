@@ -112,7 +112,7 @@ func (w *watchdog) explain(f *failure.Failure) *failure.Failure {
 
 // broken returns the failure of a reply whose reading ended in err too soon.
 func (w *watchdog) broken(err error) *failure.Failure {
-	if f, ok := errors.AsType[*failure.Failure](err); ok {
+	if f := failureIn(err); f != nil {
 		return f
 	}
 	switch err {
@@ -131,11 +131,19 @@ func (w *watchdog) calledOff() bool { return w.ctx.Err() != nil && Interrupted(w
 
 // Interrupted returns the failure of an attempt whose context has ended.
 func Interrupted(ctx context.Context) *failure.Failure {
-	if cause, ok := errors.AsType[*failure.Failure](context.Cause(ctx)); ok {
-		own := *cause // Many requests may end for one cause, and each may add to its failure.
-		return &own
+	if f := failureIn(context.Cause(ctx)); f != nil {
+		return f
 	}
 	return failure.New(failure.Cancelled, "")
+}
+
+// failureIn returns the failure that an error holds, or nil. It is a copy, since one
+// cause may end many attempts, and each may add to its failure.
+func failureIn(err error) *failure.Failure {
+	if shared, ok := errors.AsType[*failure.Failure](err); ok {
+		return new(*shared)
+	}
+	return nil
 }
 
 // A timedReader allows each read a limited silence.
