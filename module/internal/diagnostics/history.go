@@ -41,7 +41,8 @@ const (
 var aboutResponse = regexp.MustCompile(`(?i)previous[_ ]response`)
 
 // orNotFound returns the verdict that the request's history cannot be had, if that
-// is why it failed. Otherwise it returns v.
+// is why it failed. Otherwise it returns v. The same request would fail again, so the
+// action is the one that tells a client to change it.
 func (f Facts) orNotFound(v verdict) verdict {
 	switch {
 	case f.Need == NeedsResponse && f.nobodyHasResponse(v):
@@ -52,14 +53,14 @@ func (f Facts) orNotFound(v verdict) verdict {
 				Message: "The previous response is not kept here, and no target has it",
 				Param:   "previous_response_id",
 			},
-			hint: hint(retry, "Send the whole conversation, without previous_response_id.", 0),
+			hint: hint(switchCombo, "Send the whole conversation, without previous_response_id.", 0),
 		}
 	case f.Need == NeedsThread && f.wholeThreadMayHelp(v):
 		return verdict{
 			reason: threadNotFound,
 			status: http.StatusNotFound,
 			err:    protocol.Error{Message: "No target can continue this thread: " + f.story(), Extra: threadDetails},
-			hint:   hint(retry, "Send the whole conversation, in a new thread.", 0),
+			hint:   hint(switchCombo, "Send the whole conversation, in a new thread.", 0),
 		}
 	}
 	return v
