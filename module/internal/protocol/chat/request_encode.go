@@ -177,16 +177,7 @@ func writeResults(w *rawjson.Writer, r *ir.Request, parts ir.Parts) ir.Parts {
 	var files ir.Parts
 	for call := range parts.Calls() {
 		var note ir.Parts
-		if call.Result.HasFile() {
-			note = ir.Parts{{Text: "See the attachment in the next user message."}}
-			files = append(files, ir.Part{Text: "Attached to the result of " + rawjson.Escape(call.ID) + ":"})
-		}
-		for _, p := range call.Result {
-			if p.File != nil {
-				files = append(files, p)
-			}
-		}
-
+		files, note = call.MoveFiles(files, call.ID)
 		w.Object("").Text("role", "tool").Str("tool_call_id", call.ID)
 		if alwaysInParts(r) && (call.Result.HasText() || note != nil) {
 			w.Array("content").Typed("", "text")

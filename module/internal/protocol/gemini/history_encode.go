@@ -161,16 +161,7 @@ func writeResults(w *rawjson.Writer, parts ir.Parts) {
 	w.Object("").Text("role", "user").Array("parts")
 	for call := range parts.Calls() {
 		var note ir.Parts
-		if call.Result.HasFile() {
-			note = ir.Parts{{Text: "See the attachment in the next user message."}}
-			attached = append(attached, ir.Part{Text: "Attached to the result of " + rawjson.Escape(call.Name) + ":"})
-		}
-		for _, p := range call.Result {
-			if p.File != nil {
-				attached = append(attached, p)
-			}
-		}
-
+		attached, note = call.MoveFiles(attached, call.Name)
 		w.Object("").Object("functionResponse")
 		writeName(w, call)
 		w.Object("response")
