@@ -202,7 +202,7 @@ func TestTheTableKeepsItsBoundAndLeavesNothing(t *testing.T) {
 				t.Fatalf("a replica still has work: %+v", r)
 			}
 		}
-		if left := table.Len() + len(table.clients) + len(table.bySize) + table.byActivity.Len(); left != 0 {
+		if left := table.Len() + len(table.clients) + table.bySize.Len() + table.byActivity.Len(); left != 0 {
 			t.Fatalf("%d things are left", left)
 		}
 	})

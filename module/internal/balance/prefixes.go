@@ -1,7 +1,6 @@
 package balance
 
 import (
-	"container/heap"
 	"container/list"
 	"hash/maphash"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/health"
+	"github.com/caddycombo/caddy-combo/module/internal/largest"
 )
 
 const (
@@ -37,7 +37,7 @@ type Table struct {
 
 	// These all have the clients that have any entry.
 	clients    map[health.ID]*client
-	bySize     clientHeap
+	bySize     largest.Heap[*client]
 	byActivity list.List // of *client, with the longest idle in front
 
 	// turns counts the visits that have begun.
@@ -60,14 +60,13 @@ type entry struct {
 // A client is the owner of some entries.
 type client struct {
 	id       health.ID
-	size     int
 	lastSeen time.Time
 
 	// ring closes the ring of entries. The oldest is ring.newer, and the newest ring.older.
 	ring entry
 
-	// These are where the client is in Table.bySize and Table.byActivity.
-	index    int
+	// These are where the client is in Table.bySize and Table.byActivity. The first counts its entries.
+	share    *largest.Holder[*client]
 	activity *list.Element
 }
 
@@ -106,6 +105,7 @@ func (t *Table) remember(now time.Time, p *Prompt, r *Replica) {
 		return
 	}
 	c := t.activeClient(now, p.client)
+	before := len(t.entries)
 
 	// The shortest prefix is made the newest, so a prompt is forgotten from its end.
 	for _, prefix := range slices.Backward(p.prefixes) {
@@ -114,14 +114,13 @@ func (t *Table) remember(now time.Time, p *Prompt, r *Replica) {
 		if e == nil {
 			e = &entry{place: at, client: c}
 			t.entries[at] = e
-			c.size++
 			r.prefixes++
 		} else {
 			e.unlink()
 		}
 		e.linkAsNewest()
 	}
-	heap.Fix(&t.bySize, c.index)
+	t.bySize.Grow(c.share, int64(len(t.entries)-before))
 
 	for len(t.entries) > t.limit {
 		t.remove(t.nextToGiveWay(now).ring.newer)
@@ -136,7 +135,7 @@ func (t *Table) activeClient(now time.Time, id health.ID) *client {
 		c.ring.older = &c.ring
 		c.ring.newer = &c.ring
 		c.activity = t.byActivity.PushBack(c)
-		heap.Push(&t.bySize, c)
+		c.share = t.bySize.Add(c)
 		t.clients[id] = c
 	}
 	c.lastSeen = now
@@ -150,7 +149,7 @@ func (t *Table) nextToGiveWay(now time.Time) *client {
 	if now.Sub(longestIdle.lastSeen) >= idleTime {
 		return longestIdle
 	}
-	return t.bySize[0]
+	return t.bySize.Top()
 }
 
 // remove takes out an entry, and its client too if that has no other.
@@ -160,13 +159,12 @@ func (t *Table) remove(e *entry) {
 	e.replica.prefixes--
 
 	c := e.client
-	c.size--
-	if c.size > 0 {
-		heap.Fix(&t.bySize, c.index)
+	t.bySize.Grow(c.share, -1)
+	if c.share.Size() > 0 {
 		return
 	}
 	delete(t.clients, c.id)
-	heap.Remove(&t.bySize, c.index)
+	t.bySize.Remove(c.share)
 	t.byActivity.Remove(c.activity)
 }
 
@@ -181,29 +179,4 @@ func (e *entry) linkAsNewest() {
 	e.newer = ring
 	ring.older.newer = e
 	ring.older = e
-}
-
-// A clientHeap has the client with the most entries first. It implements heap.Interface.
-type clientHeap []*client
-
-func (h clientHeap) Len() int           { return len(h) }
-func (h clientHeap) Less(i, j int) bool { return h[i].size > h[j].size }
-
-func (h clientHeap) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].index = i
-	h[j].index = j
-}
-
-func (h *clientHeap) Push(x any) {
-	c := x.(*client)
-	c.index = len(*h)
-	*h = append(*h, c)
-}
-
-func (h *clientHeap) Pop() any {
-	last := len(*h) - 1
-	c := (*h)[last]
-	*h = slices.Delete(*h, last, last+1)
-	return c
 }

@@ -2,11 +2,12 @@ package keep
 
 import (
 	"cmp"
-	"container/heap"
 	"container/list"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/caddycombo/caddy-combo/module/internal/largest"
 )
 
 // partOverhead is counted for each part beside its bytes. It stands for the index's
@@ -57,13 +58,11 @@ func newEntry(t turn, life time.Duration) *entry {
 
 // An account is the turns of one client.
 type account struct {
-	size int64
+	// space is how much the turns take.
+	space *largest.Holder[*account]
 
 	// order has the entries, the least recently continued first.
 	order list.List
-
-	// position is where the account is in the heap.
-	position int
 }
 
 // An index lists the turns that are kept. It does no locking of its own.
@@ -73,7 +72,7 @@ type index struct {
 	ids   map[Name]*entry
 
 	accounts map[Name]*account
-	largest  accountHeap
+	bySize   largest.Heap[*account]
 	size     int64
 
 	// lastStamp is the latest value of any entry's used.
@@ -103,7 +102,7 @@ func (x *index) add(e *entry, takesIDs bool) {
 	if a == nil {
 		a = new(account)
 		x.accounts[e.account] = a
-		heap.Push(&x.largest, a)
+		a.space = x.bySize.Add(a)
 	}
 	e.place = a.order.PushBack(e)
 	x.grow(a, e.size)
@@ -120,7 +119,7 @@ func (x *index) remove(e *entry) {
 	a.order.Remove(e.place)
 	x.grow(a, -e.size)
 	if a.order.Len() == 0 {
-		heap.Remove(&x.largest, a.position)
+		x.bySize.Remove(a.space)
 		delete(x.accounts, e.account)
 	}
 }
@@ -138,9 +137,8 @@ func (x *index) shrink(e *entry, size int64) {
 }
 
 func (x *index) grow(a *account, by int64) {
-	a.size += by
 	x.size += by
-	heap.Fix(&x.largest, a.position)
+	x.bySize.Grow(a.space, by)
 }
 
 // renew marks an entry and all the turns before it as used at that stamp. It returns
@@ -158,7 +156,7 @@ func (x *index) renew(e *entry, stamp int64, life time.Duration) (renewed []*ent
 // stalest returns the least recently continued conversation of the client that
 // holds most. No other turn depends on it, since a turn is renewed with any later one.
 func (x *index) stalest() (conversation []*entry) {
-	place := x.largest[0].order.Front()
+	place := x.bySize.Top().order.Front()
 	used := place.Value.(*entry).used
 	for ; place != nil && place.Value.(*entry).used == used; place = place.Next() {
 		conversation = append(conversation, place.Value.(*entry))
@@ -188,29 +186,4 @@ func (x *index) merge(saved []*entry) {
 	for _, e := range all {
 		x.accounts[e.account].order.MoveToBack(e.place)
 	}
-}
-
-// An accountHeap has the account that holds most first. It implements heap.Interface.
-type accountHeap []*account
-
-func (h accountHeap) Len() int           { return len(h) }
-func (h accountHeap) Less(i, j int) bool { return h[i].size > h[j].size }
-
-func (h accountHeap) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].position = i
-	h[j].position = j
-}
-
-func (h *accountHeap) Push(value any) {
-	a := value.(*account)
-	a.position = len(*h)
-	*h = append(*h, a)
-}
-
-func (h *accountHeap) Pop() any {
-	last := len(*h) - 1
-	a := (*h)[last]
-	*h = slices.Delete(*h, last, last+1)
-	return a
 }
