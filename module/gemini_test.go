@@ -202,7 +202,7 @@ func TestAGeminiRequestInChat(t *testing.T) {
 			`"generationConfig":{"maxOutputTokens":300,"stopSequences":["x"],"topK":null,"thinkingConfig":{"thinking_level":"LOW"}}`: {
 				"[max_tokens,stop,reasoning_effort]", `[300,["x"],"low"]`,
 			},
-			gemini.Format(`{"items":{"type":"STRING"}}`): {"response_format.json_schema.schema", `{"items":{"type":"string"}}`},
+			gemini.Format(`{"items":{"type":"STRING"}}`): {"response_format.json_schema.schema.properties.value", `{"items":{"type":"string"}}`},
 		} {
 			w.Ask(question{Protocol: gemini, Fields: []string{fields}}).ServedBy("a")
 			w.Equal(fields, w.LastHit().Get(want[0]).Raw, want[1])

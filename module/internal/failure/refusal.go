@@ -37,7 +37,7 @@ func (f *Failure) Refusal(request *Request) *Refusal {
 	rejected := f.Reason == RequestRejected
 	switch subject := f.Upstream.subject; {
 	case rejected && (anyComplaint.MatchString(subject) || selfContained.MatchString(subject)):
-	case f.Reason == UpstreamError && (noImages.MatchString(subject) || misplacedRole.MatchString(subject)):
+	case f.Reason == UpstreamError && (noImages.MatchString(subject) || ofTemplate.MatchString(subject)):
 	default:
 		return nil
 	}

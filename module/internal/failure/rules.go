@@ -174,7 +174,7 @@ var requestRules = []rule{
 		reason:  UpstreamError,
 		excused: true,
 		under:   outage | inStream,
-		about:   anyOf(overflow, unparsable, "jinja", "raise exception", "chat template", "roles must alternate"),
+		about:   anyOf(overflow, unparsable, "jinja", "raise exception", "chat template", ofTemplate.String()),
 	},
 	{
 		reason:  UpstreamError,

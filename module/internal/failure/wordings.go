@@ -82,6 +82,15 @@ var (
 	// MisplacedRole says that instructions may only lead the conversation.
 	MisplacedRole = Wording{pattern: misplacedRole}
 
+	// UnknownRole is a chat template's refusal of a role, which it may not name.
+	UnknownRole = Wording{pattern: unknownRole}
+
+	// OutOfTurn says that the user and the assistant must take turns, beginning with the user.
+	OutOfTurn = Wording{pattern: outOfTurn}
+
+	// NeedsObjectRoot says that a schema must be that of an object.
+	NeedsObjectRoot = Wording{pattern: anyOf(`must (be|have) (an? |of )?(json schema of )?\W*(type\W+)?object`)}
+
 	// OtherEndpoint says that the request belongs at another of the provider's endpoints.
 	OtherEndpoint = Wording{pattern: anyOf(otherEndpoint)}
 
@@ -169,7 +178,28 @@ var (
 		"must be verified to generate",
 	)
 
-	misplacedRole = anyOf(`system (message|role|turn|prompt)s? (must|can only|should) (only )?(be|come|appear) (at )?(the )?(first|beginning|start)`)
+	misplacedRole = anyOf(
+		`system\W? (message|role|turn|prompt)s? (must|can only|should) (only )?(be|come|appear) (at )?(the )?(first|beginning|start)`,
+		`(only|at most) (one|a single) system (message|prompt)`,
+		`multiple (non-consecutive )?system (message|prompt)s`,
+	)
+
+	unknownRole = anyOf(
+		`\b(system|developer) role (is )?not supported`,
+		`only (system, )?user(, | and )[a-z, ]{0,40}roles are supported`,
+		`unexpected message role`,
+	)
+
+	outOfTurn = anyOf(
+		`\b(roles?|messages?|message\(s\)|conversation|turns) (must|should) (be )?alternat`,
+		`(successive|consecutive) \W?(user|assistant)\W? (or assistant )?(message|turn|role)s`,
+		`unexpected role \W?(user|assistant|system)\W? after role`,
+		`(conversation|messages) must (start|begin) with (a |the )?\W?user`,
+		`first (non-system )?message (must|should) (be|use|have) (a |the |from the )?\W?user`,
+	)
+
+	// ofTemplate are the complaints of a chat template, which local servers report as their own errors.
+	ofTemplate = anyOf(misplacedRole.String(), unknownRole.String(), outOfTurn.String())
 
 	noImages = anyOf(
 		`\b(image( url| input| content)?|vision|multi-?modal( input)?)s?\W? (is |are )?(not (currently |yet )?supported|unsupported|only supported by)`,
@@ -183,7 +213,7 @@ var (
 	// selfContained are the complaints that cause a repair without naming a field.
 	selfContained = anyOf(
 		staleReasoning.String(), missingReasoning.String(), loopWithoutThinking,
-		misplacedRole.String(), someFlag, otherEndpoint, needsJSONWord, noImages.String(),
+		ofTemplate.String(), someFlag, otherEndpoint, needsJSONWord, noImages.String(),
 	)
 
 	anyComplaint = anyOf(unsupported.String(), restricted, badSchema, tooMany, mustReason, badLabel, "invalid", "too large", "is the maximum")

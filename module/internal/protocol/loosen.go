@@ -121,7 +121,10 @@ func (f *Fit) Recast(p Protocol, role string, sparesLeading bool) bool {
 		return false
 	}
 	list := rawjson.NewList(f.Get(key))
-	isFirst := true
+
+	// Instructions that stand beside the conversation come ahead of its first message.
+	beside := p.Layout().Instructions
+	isFirst := beside == nil || !f.Get(beside[0]).IsSet()
 	list.Skim("", nil, func(m *rawjson.Members) {
 		isSpared := sparesLeading && isFirst
 		isFirst = false

@@ -112,11 +112,17 @@ type Layout struct {
 	// TextPart is the type of a part that holds the user's text, which can stand in for an image.
 	TextPart string
 
+	// AnswerPart is the type of a part that holds the assistant's text, if that is not TextPart.
+	AnswerPart string
+
 	// FlagsHeader is the header, in canonical form, that lists the features in beta that a request uses.
 	FlagsHeader string
 
 	// FormatNeedsSchema is whether JSON output can only be asked for with a schema.
 	FormatNeedsSchema bool
+
+	// FormatTakesAnyRoot is whether every provider takes an output schema whose root is no object.
+	FormatTakesAnyRoot bool
 
 	// ZeroLimitPrewarms is whether an output limit of zero asks only that the prompt be cached.
 	ZeroLimitPrewarms bool

@@ -83,7 +83,7 @@ func (p *Prepared) isOfHistory(f fix) bool {
 	switch f.(type) {
 	case historyFix:
 		return true
-	case roleFix, protocolFix:
+	case roleFix, turnsFix, protocolFix:
 		// An error that causes these names a turn, but is about every turn of that kind.
 		return false
 	}

@@ -50,6 +50,9 @@ type Target struct {
 	// act on an error that only quotes them.
 	Header http.Header
 	Query  string
+
+	// rewords has the request translated even into its own protocol. A repair sets it.
+	rewords bool
 }
 
 // InWords says what a request asks for in words, because the target cannot be made to
@@ -190,6 +193,7 @@ func (p *Prepared) keepProtocol(t Target, rules vendors.Rules, generates bool) e
 	own := p.Protocol
 	fit := &protocol.Fit{Rules: rules, Body: p.Body}
 	own.Conform(fit)
+	fit.Reword = fit.Reword || t.rewords
 	if fit.Reword && !generates {
 		return errors.New("this endpoint is never translated")
 	}

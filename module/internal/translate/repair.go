@@ -31,8 +31,10 @@ type finder func(p *Prepared, r *failure.Refusal) []fix
 var finders = []finder{
 	findReasoning,
 	findFlags,
+	findRoot,
 	findKeywords,
 	findForcedCall,
+	findTurns,
 	findRole,
 	findJSONWord,
 	findAdvisedProtocol,
@@ -75,7 +77,7 @@ func (p *Prepared) Repair(f *failure.Failure) bool {
 	for _, find := range inTurn {
 		fixes := find(p, refusal)
 		if !refusal.Rejected {
-			// Of a server's errors, only a chat template's complaint about a role is believed.
+			// Of a server's errors, only a chat template's complaint about roles is believed.
 			fixes = slices.DeleteFunc(fixes, func(f fix) bool { return !isRoleFix(f) })
 		}
 		if p.mend(fixes) {

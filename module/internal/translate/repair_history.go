@@ -65,15 +65,22 @@ type roleFix struct {
 	sparesLeading bool
 }
 
+// isRoleFix reports whether a fix changes only the roles of messages, or how they follow each other.
 func isRoleFix(f fix) bool {
-	_, is := f.(roleFix)
-	return is
+	switch f.(type) {
+	case roleFix, turnsFix:
+		return true
+	}
+	return false
 }
 
 func findRole(p *Prepared, r *failure.Refusal) []fix {
 	later := roleFix{role: "system", sparesLeading: true}
 	if r.Says(failure.MisplacedRole) {
 		return []fix{roleFix{role: "developer"}, later}
+	}
+	if r.Says(failure.UnknownRole) && !r.Mentions("got tool") {
+		return p.firstThatChanges(roleFix{role: "developer"}, later, roleFix{role: "system"})
 	}
 	if !r.Says(failure.OfRole) || (r.Says(failure.OfOrder) && !r.Mentions("system") && !r.Mentions("developer")) {
 		return nil
@@ -92,10 +99,15 @@ func findRole(p *Prepared, r *failure.Refusal) []fix {
 		return nil
 	}
 	// Many targets take instructions only at the start, so those are the last to go.
-	if p.wouldChange(later) {
-		return []fix{later}
+	return p.firstThatChanges(later, roleFix{role: "system"})
+}
+
+// firstThatChanges returns the first of some fixes that has anything to edit, if any has.
+func (p *Prepared) firstThatChanges(fixes ...fix) []fix {
+	if i := slices.IndexFunc(fixes, p.wouldChange); i >= 0 {
+		return fixes[i : i+1]
 	}
-	return []fix{roleFix{role: "system"}}
+	return nil
 }
 
 // wouldChange reports whether a fix has anything to edit.
@@ -105,6 +117,14 @@ func (p *Prepared) wouldChange(f fix) bool {
 }
 
 func (f roleFix) apply(p *Prepared) bool {
+	changed := f.applyToMessages(p)
+	if f.role == "system" && !f.sparesLeading {
+		changed = p.edit(func(fit *protocol.Fit) bool { return fit.RecastInstructions(p.Protocol) }) || changed
+	}
+	return changed
+}
+
+func (f roleFix) applyToMessages(p *Prepared) bool {
 	return p.edit(func(fit *protocol.Fit) bool {
 		if f.role == "system" && p.Protocol.Layout().NoSystemRole {
 			// Such a protocol has rules of its own for where the text may go.

@@ -220,15 +220,24 @@ func (f protocolFix) apply(p *Prepared) bool {
 	if len(target.Protocols) == 0 || len(target.Edits) > 0 {
 		return false
 	}
+	return p.prepareAfresh(target)
+}
+
+// prepareAfresh prepares the client's request again for a target that a fix has changed,
+// and reports whether that can take it.
+func (p *Prepared) prepareAfresh(target Target) bool {
 	next, err := Prepare(p.request, target)
 	if err != nil {
 		return false
 	}
 
-	// The fixes so far were for the other protocol's fields, so only these changes stay.
+	// The other fixes so far were edits of the old body, so only those that change the target stay.
 	next.fixes = slices.DeleteFunc(slices.Clone(p.fixes), func(earlier fix) bool {
-		_, isProtocolFix := earlier.(protocolFix)
-		return !isProtocolFix
+		switch earlier.(type) {
+		case protocolFix, rootFix:
+			return false
+		}
+		return true
 	})
 	next.Repairs = p.Repairs
 	*p = *next

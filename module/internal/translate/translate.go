@@ -44,6 +44,9 @@ func (p *Prepared) translate(upstreams []protocol.Protocol, t Target, rules vend
 		if jsonInWords {
 			r.Format = nil
 		}
+		if !upstream.Layout().FormatTakesAnyRoot {
+			r.WrapFormat()
+		}
 		r.FitSearch(t.searchIn(upstream))
 		fit, err := encode(r, upstream, rules, t.writer(r.EncodedSize()))
 		if err != nil {

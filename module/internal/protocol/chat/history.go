@@ -147,7 +147,7 @@ func (h *history) conformInput(m *rawjson.Members, role string) string {
 	// Under a strict order, only the assistant may follow a result, and instructions must lead.
 	strict := h.Has(vendors.StrictOrder)
 	if strict && h.previous == "tool" {
-		h.insert(`{"role":"assistant","content":"I have the results."}`)
+		h.insert(`{"role":"assistant","content":"` + ir.GotResults + `"}`)
 	}
 	if strict && role != "user" && h.begun {
 		h.list.Replace(func(dst []byte) []byte {

@@ -51,6 +51,8 @@ var layout = protocol.Layout{
 	Binding:      []string{"cachedContent", "modelArmorConfig"},
 	NoSystemRole: true,
 
+	FormatTakesAnyRoot: true,
+
 	// Google also serves Chat, where its models sign their calls in the same way.
 	TakesSealsOf: chat.Protocol,
 

@@ -63,6 +63,7 @@ type Answer struct {
 	size     int               // how many bytes are held
 	room     int               // how many more blocks the event being read may have
 
+	wrapper   *unwrapper // nil unless the text comes inside an object that is ours
 	spellings *spellings // made when a call first names no tool exactly
 
 	started  bool
@@ -99,6 +100,9 @@ func (a *Answer) Keep(terms Terms, out Encoder) {
 	a.keeps = true
 	a.out = out
 	a.calls = map[string]*Block{}
+	if terms.wrapsFormat {
+		a.wrapper = new(unwrapper)
+	}
 }
 
 // Keeps reports whether the answer keeps its blocks.
@@ -235,6 +239,9 @@ func (a *Answer) Write(b *Block, t rawjson.Text) {
 	a.Written += len(t)
 	if a.StoppedAt != "" || (a.keeps && b.repeats(t)) {
 		return
+	}
+	if a.wrapper != nil && b.Kind == TextBlock {
+		t = a.wrapper.unwrap(b, t)
 	}
 	if a.appliesStops && b.Kind == TextBlock && b == a.last {
 		t = a.beforeStop(t)

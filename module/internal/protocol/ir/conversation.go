@@ -22,6 +22,10 @@ const Interrupted = "The tool call was interrupted, and has no result."
 // upstream would refuse that turn or take it for a prefill.
 const GoOn = "Continue."
 
+// GotResults is the assistant's message that we add between a tool's result and a turn of
+// the user's, where the upstream would refuse that turn.
+const GotResults = "I have the results."
+
 // A conversation is what has been said. It is one flat list of parts, and not a list
 // for each message, since a request may have a million messages.
 //

@@ -62,6 +62,7 @@ type Request struct {
 	unread       map[string]rawjson.Value // the top-level fields that have not been taken
 	refused      string                   // the first thing that cannot be carried
 	appliesStops bool                     // whether we apply the stop sequences, and not the upstream
+	wrapsFormat  bool                     // whether the output's schema has been put inside an object
 
 	size    int // of the client's request, in bytes
 	escapes int // how many bytes longer its calls' arguments became as strings

@@ -32,6 +32,9 @@ type Terms struct {
 
 	stops        []string // nil if they are too many or too long for us to apply
 	appliesStops bool
+
+	// wrapsFormat is whether the answer comes inside an object that the client did not ask for.
+	wrapsFormat bool
 }
 
 // An Echo is what a protocol's replies repeat of its requests. Each part is some members
@@ -64,6 +67,7 @@ func (r *Request) Terms() Terms {
 		tools:        make(map[string]knownTool, len(r.byAlias)),
 		stops:        r.applicableStops(),
 		appliesStops: r.appliesStops,
+		wrapsFormat:  r.wrapsFormat,
 	}
 	terms.showsSearches = r.WebSearch != nil && r.WebSearch.Shown
 	for alias, t := range r.byAlias {
