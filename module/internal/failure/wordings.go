@@ -73,6 +73,9 @@ var (
 	// NeedsJSONWord says that JSON is given only if the conversation asks for it too.
 	NeedsJSONWord = Wording{pattern: anyOf(needsJSONWord)}
 
+	// OfNull refuses a null, without saying which.
+	OfNull = Wording{pattern: anyOf(nullValue)}
+
 	// TooMany says that a list is longer than the endpoint takes.
 	TooMany = Wording{pattern: anyOf(tooMany)}
 
@@ -115,6 +118,8 @@ const (
 	badLabel = "string too long|above max length|should have at most \\d+ char|(does not|should) match pattern"
 
 	needsJSONWord = `must contain the word \W*json`
+
+	nullValue = `value is not an? (string|struct|list): null`
 
 	exclusive = "cannot both be|mutually exclusive|at the same time|only one of|but not both"
 
@@ -213,7 +218,7 @@ var (
 	// selfContained are the complaints that cause a repair without naming a field.
 	selfContained = anyOf(
 		staleReasoning.String(), missingReasoning.String(), loopWithoutThinking,
-		ofTemplate.String(), someFlag, otherEndpoint, needsJSONWord, noImages.String(),
+		ofTemplate.String(), someFlag, otherEndpoint, needsJSONWord, nullValue, noImages.String(),
 	)
 
 	anyComplaint = anyOf(unsupported.String(), restricted, badSchema, tooMany, mustReason, badLabel, "invalid", "too large", "is the maximum")

@@ -67,6 +67,7 @@ var hints = []hint{
 	{path: "reasoning_effort", choices: vendors.Efforts, words: []string{"effort", "thinking", "reasoning"}},
 	{path: "reasoning.effort", choices: vendors.Efforts, words: effortWords},
 	{path: "reasoning.summary", choices: []string{"concise", "auto", "detailed"}, ordered: true, words: []string{"summaries"}},
+	{path: "reasoningSummary"}, // OpenCode sends this in Chat, to any model that is named like GPT-5.
 	{path: "thinking.display", choices: []string{"omitted", "summarized", "updates"}, words: []string{"display"}},
 	{path: "output_config.task_budget"},
 	{path: "verbosity", choices: threeLevels, ordered: true},

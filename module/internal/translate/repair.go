@@ -43,6 +43,7 @@ var finders = []finder{
 	findLeastReasoning,
 	findNamedHints,
 	findToolHints,
+	findEmptyFields,
 	findVagueHint,
 	findConditionalHint,
 	findUsageOption,
