@@ -196,7 +196,13 @@ func TestConversationsSurvive(t *testing.T) {
 		stored.WriteString(key + s.Get(t.Context(), key).Val())
 	}
 	for _, n := range nodes {
-		file, err := os.ReadFile(filepath.Join(filepath.Dir(n.Config.Log), "caddy", "combos", "responses.db"))
+		// A node writes after a pause, and each of its runs may have been killed sooner than that.
+		path := filepath.Join(filepath.Dir(n.Config.Log), "caddy", "combos", "responses.db")
+		n.Eventually("the file of responses", func() bool {
+			_, err := os.Stat(path)
+			return err == nil
+		})
+		file, err := os.ReadFile(path)
 		n.Must(err)
 		stored.Write(file)
 	}
