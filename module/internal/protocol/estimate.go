@@ -41,7 +41,7 @@ func (r *Request) CarefullyEstimatedTokens() int64 { return r.estimate(true) }
 func (r *Request) estimate(careful bool) int64 {
 	layout := r.Protocol.Layout()
 	var text, opaque int
-	for _, key := range slices.Concat(layout.Instructions, []string{layout.History}, layout.Tools, r.Operation.Inputs) {
+	for _, key := range slices.Concat(layout.Instructions, []string{layout.History}, layout.Tools) {
 		field := r.Body.Get(key)
 		encoded := base64Bytes(field)
 		text += len(field) - encoded
@@ -54,7 +54,48 @@ func (r *Request) estimate(careful bool) int64 {
 	if careful || opaque > 0 || len(r.history()) <= shortHistory {
 		tokens += r.attachmentTokens()
 	}
-	return int64(max(tokens, 1))
+	return max(int64(tokens)+r.inputTokens(), 1)
+}
+
+// inputTokens estimates the inputs of a request that holds no conversation.
+func (r *Request) inputTokens() int64 {
+	var tokens int64
+	for _, key := range r.Operation.Inputs {
+		field := r.Body.Get(key)
+		if field.IsArray() && !isTokenIDs(field) {
+			for input := range field.Items() {
+				tokens += tokensOfInput(input)
+			}
+		} else {
+			tokens += tokensOfInput(field)
+		}
+	}
+
+	// A reranker reads its query again with each document, and bills it each time.
+	if documents := r.Operation.Documents; documents != nil {
+		rereads := max(documents(r)-1, 0)
+		tokens += int64(rereads) * tokensOfInput(r.Body.Get("query"))
+	}
+	return tokens
+}
+
+// tokensOfInput estimates one input: a text, a list of token ids, or an object.
+func tokensOfInput(input rawjson.Value) int64 {
+	if isTokenIDs(input) {
+		return int64(strings.Count(string(input), ",") + 1)
+	}
+	// A string is read as text even if it looks like base64. Only an object holds a file.
+	encoded := 0
+	if !input.IsString() {
+		encoded = base64Bytes(input)
+	}
+	text := len(input) - encoded
+	return int64((text+bytesPerToken-1)/bytesPerToken + encoded/opaqueBytesPerToken)
+}
+
+// isTokenIDs reports whether a value is a list of numbers, and so has no text.
+func isTokenIDs(v rawjson.Value) bool {
+	return v.IsArray() && isAmount(v.First()) && !strings.Contains(string(v), `"`)
 }
 
 // base64Bytes estimates how much of a value is base64, from a few samples.

@@ -36,6 +36,9 @@ type Operation struct {
 	// Choices says how many answers a request asks for, if that is not its n.
 	Choices func(*Request) int
 
+	// Documents, if set, says how many documents a request's query is compared with.
+	Documents func(*Request) int
+
 	// Relayed is whether it holds no conversation, so that nothing but the model
 	// is changed in a request. Many providers and most models lack it.
 	Relayed bool

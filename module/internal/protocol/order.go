@@ -85,7 +85,7 @@ func ReadOrder(op *Operation, upstream Protocol, body rawjson.Object) Order {
 		Product:   ProductOf(op),
 		Tier:      tierOf(tier),
 		Region:    keptName(body.Get("inference_geo")),
-		Answers:   min(max(upstream.Layout().AnswersIn(body), 1), maxAnswers),
+		Answers:   BilledAnswers(op, upstream, body),
 		Reasoning: reasoning,
 	}
 
@@ -110,6 +110,19 @@ func ReadOrder(op *Operation, upstream Protocol, body rawjson.Object) Order {
 		order.Format = keptName(body.Get("response_format"))
 	}
 	return order
+}
+
+// BilledAnswers returns how many answers a provider writes and bills for a body.
+func BilledAnswers(op *Operation, p Protocol, body rawjson.Object) int64 {
+	asked := max(p.Layout().AnswersIn(body), 1)
+	each := min(max(asked, body.Get("best_of").Count()), maxAnswers)
+	if op.Choices == nil {
+		return each
+	}
+
+	// The endpoint takes a list of prompts, and gives each of them n answers.
+	choices := int64(op.Choices(op.NewRequest(body)))
+	return each * max(choices/asked, 1)
 }
 
 // readTools notes what the price of a hosted tool depends on, and a reply does not say.

@@ -81,6 +81,7 @@ type Progress struct {
 	isWhole      bool
 	firstOutput  time.Time
 	thoughtEnded time.Time
+	rounds       toolRounds
 
 	delta delta
 }

@@ -71,9 +71,6 @@ type Bill struct {
 
 	// Provisional is whether the count of output was given before the output.
 	Provisional bool
-
-	// toolResults is the estimated tokens of the hosted tools' results that the reply has shown.
-	toolResults int64
 }
 
 // Calls counts the calls of hosted tools that are billed.

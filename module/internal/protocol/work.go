@@ -3,16 +3,11 @@ package protocol
 import (
 	"cmp"
 	"time"
-
-	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
 const (
-	// reasoningPerSecond is about how many tokens a large model writes in a second.
-	reasoningPerSecond = 50
-
-	// searchTokens is about how much a model reads of one search's results.
-	searchTokens = 8000
+	// tokensPerSecond is about how many tokens a large model writes in a second.
+	tokensPerSecond = 50
 
 	// spokenPerCharacter is the audio tokens that a character takes when read aloud.
 	spokenPerCharacter = 1.5
@@ -59,6 +54,9 @@ type Clues struct {
 
 	// Sent is when the request was sent.
 	Sent time.Time
+
+	// Abandoned is whether the client left while a whole answer was being written.
+	Abandoned bool
 }
 
 // ReportedWork returns what the reply has said of the work, however little.
@@ -102,9 +100,9 @@ func (p *Progress) EstimatedWork(clues Clues) Work {
 
 	switch order.Product {
 	case Tokens:
-		usage.Input += p.uncountedToolResults()
+		p.addToolRounds(usage)
 		hidden := p.hiddenReasoning(clues)
-		usage.Output = max(usage.Output, p.EstimatedTokens()+hidden)
+		usage.Output = max(usage.Output, p.EstimatedTokens()+hidden, abandonedOutput(clues))
 		usage.Reasoning = max(usage.Reasoning, hidden)
 	case Images:
 		usage.Output = max(usage.Output, order.Answers*drawnTokens(order.ImageQuality))
@@ -126,20 +124,10 @@ func (p *Progress) EstimatedWork(clues Clues) Work {
 // isCounted reports whether the reply has given a count since the model began to write.
 func (p *Progress) isCounted() bool { return p.Usage.Output > 0 && !p.Bill.Provisional }
 
-// NoteToolResult takes what a hosted tool gave the model to read, such as a page.
-func (b *Bill) NoteToolResult(result rawjson.Value) {
-	encoded := base64Bytes(result)
-	b.toolResults += int64((len(result)-encoded)/bytesPerToken + encoded/fileBytesPerToken)
-}
-
-// uncountedToolResults estimates the input that hosted tools have added to the prompt.
-// A provider counts that only at the end of its reply.
-func (p *Progress) uncountedToolResults() int64 {
-	if p.isCounted() {
-		return 0
-	}
-	searches := p.Bill.Calls.WebSearches + p.Bill.Calls.FileSearches
-	return max(p.Bill.toolResults, searches*searchTokens)
+// writtenIn returns how many tokens a model writes for the order in that time. Several
+// answers are written side by side.
+func (o Order) writtenIn(d time.Duration) int64 {
+	return int64(d.Seconds()*tokensPerSecond) * max(o.Answers, 1)
 }
 
 // hiddenReasoning estimates the tokens that a model wrote while it showed none.
@@ -156,8 +144,7 @@ func (p *Progress) hiddenReasoning(clues Clues) int64 {
 	} else if p.thoughtEnded.After(until) {
 		until = p.thoughtEnded
 	}
-	// Several answers are written side by side.
-	tokens := int64(until.Sub(clues.Sent).Seconds()*reasoningPerSecond) * max(clues.Order.Answers, 1)
+	tokens := clues.Order.writtenIn(until.Sub(clues.Sent))
 
 	shown := p.EstimatedTokens()
 	if p.isWhole { // The answer was written during the same silence.

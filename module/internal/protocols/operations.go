@@ -44,7 +44,7 @@ var Operations = []*protocol.Operation{
 		Relayed: true, Measured: true, ByToken: true, Inputs: []string{"input", "messages"},
 	},
 	{
-		Name: "rerank", Path: "/rerank", Protocol: relayed.Rerank,
+		Name: "rerank", Path: "/rerank", Protocol: relayed.Rerank, Documents: relayed.CountDocuments,
 		Relayed: true, Measured: true, ByToken: true, Inputs: []string{"query", "documents", "texts"},
 	},
 	{

@@ -34,7 +34,7 @@ var layout = protocol.Layout{
 	Choices:    "choices",
 }
 
-var usageKeys = openai.UsageKeys{Input: "prompt_tokens", Output: "completion_tokens"}
+var usageKeys = openai.ChatUsage
 
 // reasoningFields are the spellings of reasoning text in a message. Servers take
 // back only the first two.

@@ -1,8 +1,6 @@
 package messages
 
 import (
-	"strings"
-
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol/ir"
@@ -77,14 +75,7 @@ func (d *decoder) startBlock(index rawjson.Value, block rawjson.Members) {
 		d.Track()
 		d.calls[rawjson.Value(d.Copy(string(index)))] = call
 	}
-
-	// Searches are counted as they begin, in case the usage never comes.
-	if kind == "server_tool_use" && block.Str("name") == "web_search" {
-		d.Bill.Calls.WebSearches++
-	}
-	if strings.HasSuffix(kind, "_tool_result") {
-		d.Bill.NoteToolResult(block.Value)
-	}
+	d.meterHosted(kind, &block)
 }
 
 func (d *decoder) Whole(_ *protocol.Request, reply rawjson.Members) {
@@ -170,6 +161,7 @@ func (d *decoder) readDelta(index rawjson.Value, delta rawjson.Members) {
 			d.Write(call, arguments)
 			d.Repeatable(call, "partial_json")
 		} else if begun {
+			d.Written += len(arguments) // A hosted tool's input may be a whole program.
 			d.readSearchInput(arguments)
 		} else {
 			d.Fail(ir.ErrBadCall)

@@ -10,6 +10,13 @@ import (
 // UsageKeys are a protocol's keys for its counts of tokens.
 type UsageKeys struct{ Input, Output string }
 
+// These are the two ways in which OpenAI spells its counts. Other servers use either
+// at any endpoint.
+var (
+	ChatUsage      = UsageKeys{Input: "prompt_tokens", Output: "completion_tokens"}
+	ResponsesUsage = UsageKeys{Input: "input_tokens", Output: "output_tokens"}
+)
+
 // Read takes a report of usage in any vendor's spelling, unless it is empty.
 func (k UsageKeys) Read(p *protocol.Progress, report rawjson.Value) {
 	if report == "" {
@@ -26,6 +33,7 @@ func (k UsageKeys) Read(p *protocol.Progress, report rawjson.Value) {
 // Count returns the tokens in a report of usage.
 func (k UsageKeys) Count(report *rawjson.Members) (protocol.Usage, protocol.Premium) {
 	count := func(key string) int64 { return report.Get(key).Count() }
+	k = k.usedIn(report)
 
 	// Transcripts spell their details without the plural.
 	in := cmp.Or(report.Get(k.Input+"_details"), report.Get("input_token_details")).Members()
@@ -50,9 +58,34 @@ func (k UsageKeys) Count(report *rawjson.Members) (protocol.Usage, protocol.Prem
 		Reasoning:  cmp.Or(out.Get("reasoning_tokens").Count(), count("reasoning_tokens")),
 	}
 	total := count("total_tokens")
-	includeCache(&u, total, written > 0)
+	if total == 0 && k.Input == ResponsesUsage.Input && in.Value == "" && hasClaudesCache(report) {
+		u.Input += u.Cached + u.CacheWrite // Claude's own report counts the cache beside the input.
+	} else {
+		includeCache(&u, total, written > 0)
+	}
 	includeReasoning(&u, total)
 	return u, premium
+}
+
+// usedIn returns the keys under which a report has its counts. Proxies give both
+// spellings, with 0 under the one that they do not use.
+func (k UsageKeys) usedIn(report *rawjson.Members) UsageKeys {
+	other := ChatUsage
+	if k == ChatUsage {
+		other = ResponsesUsage
+	}
+	if report.Get(k.Input).Count() == 0 && report.Get(other.Input).Count() > 0 {
+		k.Input = other.Input
+	}
+	if report.Get(k.Output).Count() == 0 && report.Get(other.Output).Count() > 0 {
+		k.Output = other.Output
+	}
+	return k
+}
+
+// hasClaudesCache reports whether a report counts the cache under Claude's keys.
+func hasClaudesCache(report *rawjson.Members) bool {
+	return report.Get("cache_read_input_tokens") != "" || report.Get("cache_creation_input_tokens") != ""
 }
 
 // includeCache makes Input include the cache's tokens, each of them once.

@@ -7,11 +7,16 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
+// CountDocuments returns how many documents a request asks to have ranked.
+func CountDocuments(r *protocol.Request) int {
+	return length(cmp.Or(r.Body.Get("documents"), r.Body.Get("texts")))
+}
+
 // wholeRanking finds the list under results, under data at Voyage, or at the
 // root for llama.cpp's "texts".
 func wholeRanking(d *decoder, r *protocol.Request, reply *rawjson.Members) string {
 	results := cmp.Or(reply.Get("results"), reply.Get("data"), reply.Value)
-	documents := length(cmp.Or(r.Body.Get("documents"), r.Body.Get("texts")))
+	documents := CountDocuments(r)
 	if !results.IsArray() || results.First() == "" && documents > 0 {
 		return "the reply ranks no document"
 	}

@@ -96,11 +96,7 @@ func (d *decoder) good() string {
 // Voyage and Jina give only a total.
 func (d *decoder) readUsage(root *rawjson.Members) {
 	report := cmp.Or(root.Get("usage"), root.Get("meta").Get("tokens"), root.Get("meta").Get("billed_units"))
-	keys := openai.UsageKeys{Input: "prompt_tokens", Output: "completion_tokens"}
-	if report.Get("input_tokens") != "" {
-		keys = openai.UsageKeys{Input: "input_tokens", Output: "output_tokens"}
-	}
-	keys.Read(d.Progress, report)
+	openai.ChatUsage.Read(d.Progress, report)
 	d.Usage.Input = cmp.Or(d.Usage.Input, max(0, report.Get("total_tokens").Count()-d.Usage.Output))
 }
 

@@ -103,6 +103,10 @@ func (d *decoder) readContent(kind string, event *rawjson.Members) {
 	case "response.function_call_arguments.done":
 		d.readArguments(d.item(ir.CallBlock, names).block, event.Get("arguments"))
 	default:
+		// The input of a custom or a hosted tool is billed like any other output.
+		if strings.HasSuffix(kind, ".delta") && !strings.Contains(kind, "audio") {
+			d.Written += len(delta)
+		}
 		d.Show(isOutput(kind, event))
 	}
 }

@@ -40,7 +40,7 @@ var layout = protocol.Layout{
 		code_interpreter_call file_search_call mcp_list_tools web_search_call`),
 }
 
-var usageKeys = openai.UsageKeys{Input: "input_tokens", Output: "output_tokens"}
+var usageKeys = openai.ResponsesUsage
 
 func (responses) Name() string             { return "responses" }
 func (responses) Layout() *protocol.Layout { return &layout }
