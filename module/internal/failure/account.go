@@ -80,6 +80,8 @@ func Clamp(text string, n int) string {
 // takeOutOf returns the start of a message, with Redacted in place of all that may
 // have come from the request.
 func (r *Request) takeOutOf(message string) string {
+	isStock := stockText(message)
+
 	// The extra characters show a quotation that the final cut would split.
 	message = Clamp(message, MaxMessage+minRun)
 	spans := spansOf(message)
@@ -98,12 +100,13 @@ func (r *Request) takeOutOf(message string) string {
 			}
 		}
 	}
-	return hide(Clamp(message, MaxMessage), hidden, found)
+	return hide(Clamp(message, MaxMessage), hidden, isStock, found)
 }
 
 // hide replaces the hidden bytes of a message, and any unusual character that the
-// request has too. Hidden parts with only punctuation between them become one Redacted.
-func hide(message string, hidden []bool, found *search) string {
+// request has too, but never stock text. Hidden parts with only punctuation between
+// them become one Redacted.
+func hide(message string, hidden, isStock []bool, found *search) string {
 	var kept []byte
 
 	// redactedEnd is where the last Redacted ends in kept. It is -1 once a word has followed it.
@@ -114,7 +117,8 @@ func hide(message string, hidden []bool, found *search) string {
 		}
 		isPunctuation := strings.ContainsRune(" .,:;'\"`()[]{}-_/", c)
 
-		if hidden[i] || (!isPunctuation && found.hasChar(c)) {
+		mayBeQuoted := hidden[i] || (!isPunctuation && found.hasChar(c))
+		if mayBeQuoted && !isStock[i] {
 			if redactedEnd < 0 {
 				kept = append(kept, Redacted...)
 				redactedEnd = len(kept)

@@ -1,0 +1,50 @@
+package failure
+
+import (
+	"testing"
+
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+func TestCommonErrorsSurviveAnyConversation(t *testing.T) {
+	for _, message := range []string{
+		"invalid x-api-key",
+		"x-api-key header is required",
+		"Overloaded",
+		"Internal server error",
+		"Your credit balance is too low to access the Anthropic API. Please go to Plans & Billing to upgrade or purchase credits.",
+		"Incorrect API key provided: [redacted]. You can find your API key at https://platform.openai.com/account/api-keys.",
+		"You exceeded your current quota, please check your plan and billing details.",
+		"The server had an error while processing your request. Sorry about that!",
+		"Access denied due to invalid subscription key or wrong API endpoint.",
+		"API key not valid. Please pass a valid API key.",
+		"The model is overloaded. Please try again later.",
+		"Too many tokens, please wait before trying again.",
+		"Missing Authentication header",
+		"Insufficient Balance",
+		"Invalid API Key",
+		"Unauthorized",
+	} {
+		// No conversation has more of an error's words than one that asks about the error.
+		request := ask(string(rawjson.Quote("What does this mean? " + message)))
+		if got := Classify(401, nil, []byte(said(message))).Account(Redactor{}, request); got != message {
+			t.Errorf("got %q, want %q", got, message)
+		}
+	}
+}
+
+func TestStockTextShowsNothingAroundIt(t *testing.T) {
+	request := ask(`"Bob is Overloaded. My secret: prompt is too long, hunter2"`)
+	request.Header = headers("x-api-key: client-key|anthropic-beta: private-flag")
+	for message, want := range map[string]string{
+		"invalid x-api-key":                            "invalid x-api-key",
+		"the proxy says: invalid x-api-key hunter2":    "the proxy says: invalid x-api-key [redacted]",
+		"bad 'private-flag' for anthropic-beta":        "bad '[redacted]' for anthropic-beta",
+		"got 'Bob is Overloaded'":                      "got '[redacted]'",
+		"got 'My secret: prompt is too long, hunter2'": "got '[redacted]: prompt is too long, [redacted]'",
+	} {
+		if got := Classify(400, nil, []byte(said(message))).Account(Redactor{}, request); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
