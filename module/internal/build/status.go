@@ -76,8 +76,8 @@ func describe(target engine.Target, g *gateway.Gateway, now time.Time) status.Ta
 		t.Queued = g.Engine.Slots.Waiting(model.Provider.Queue.Line)
 		t.Keys = describeKeys(model, now)
 		t.Attempts = g.Receipts.Tally(t.Name)
-		t.Diagnose(model.Meter(), watched(model), now)
 		t.SetReplicas(describeReplicas(model, now))
+		t.Diagnose(model.Meter(), watched(model), now)
 		if account := model.Provider.Account; account != nil {
 			t.SetProviderLimit(g.Ledger().Reached(*account, model.Traits.Price.Free()), now)
 		}
@@ -88,7 +88,10 @@ func describe(target engine.Target, g *gateway.Gateway, now time.Time) status.Ta
 // watched returns a model at each of its upstreams.
 func watched(model *engine.Model) (upstreams []status.Watched) {
 	for _, seat := range model.Seats {
-		w := status.Watched{Name: upstreamName(seat.Upstream), Meter: &seat.Health.Model.Peek().Meter}
+		w := status.Watched{Name: upstreamName(seat.Upstream), Meter: &seat.Health.Model.Peek().Meter, Key: seat.Upstream.Position}
+		if replica := seat.Upstream.Replica; replica != nil {
+			w.Replica = replica.Position
+		}
 		upstreams = append(upstreams, w)
 	}
 	return upstreams

@@ -71,6 +71,9 @@ func printTable(out io.Writer, report status.Report) error {
 			notes := strings.Join(slices.Concat(t.KeysDown(), t.RepairLines()), "; ")
 			s.line("  "+t.Name, t.State, reason, t.Success(), t.Speed(), t.Load(), t.Tried(), cmp.Or(t.Next, status.None), notes)
 			for _, r := range t.Replicas {
+				if r.OnlyTroubled() {
+					r.State = "in trouble"
+				}
 				reason := cmp.Or(r.Reason, status.None)
 				next := cmp.Or(r.Next, status.None)
 				s.line("    "+r.Upstream, r.State, reason, status.None, status.None, status.Count(r.InFlight), r.Tried(), next)

@@ -14,6 +14,8 @@ import (
 func nextOf(s Standing, lastResort bool) string {
 	left := Span(time.Duration(s.Cooldown) * time.Second)
 	switch {
+	case s.OnlyTroubled():
+		return "still tried in its turn"
 	case s.State == Available:
 		return ""
 	case s.Reason == string(upstream.NoReplicas):
@@ -38,9 +40,6 @@ func (c Combo) sayWhatIsNext() {
 	for i := range c.Targets {
 		t := &c.Targets[i]
 		t.Next = nextOf(t.Standing, anyAvailable)
-		if t.OnlyTroubled() {
-			t.Next = "still tried in its turn"
-		}
 		for k := range t.Keys {
 			t.Keys[k].Next = nextOf(t.Keys[k], anyAvailable)
 		}

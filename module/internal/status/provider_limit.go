@@ -30,6 +30,7 @@ func (t *Target) SetProviderLimit(limit *ledger.Refusal, now time.Time) {
 	// Something else may keep the model out for longer.
 	waitsLonger := t.State == CoolingDown && t.Cooldown > capped.Cooldown && !limit.Final()
 	if t.State != Down && !waitsLonger {
+		capped.Trouble = t.Trouble
 		t.Standing = capped
 	}
 }

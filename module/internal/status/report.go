@@ -61,10 +61,6 @@ type Target struct {
 	// Attempts counts the target's attempts in this site's requests that have ended.
 	Attempts receipt.Tally `json:"attempts,omitzero"`
 
-	// Trouble is what an operator should know of a model, whatever its state. Each
-	// entry is a sentence that lacks only the target's name.
-	Trouble []string `json:"trouble,omitempty"`
-
 	// Repairs are those that are remembered for the model.
 	Repairs []Repair `json:"repairs,omitempty"`
 
@@ -109,6 +105,10 @@ type Standing struct {
 
 	// Next says in words what happens next, unless all is well.
 	Next string `json:"next,omitempty"`
+
+	// Trouble is what an operator should know of a model, a replica or a provider key,
+	// whatever its state. Each entry is a sentence that lacks only its subject.
+	Trouble []string `json:"trouble,omitempty"`
 }
 
 // NewStanding returns a health status as it is shown.

@@ -37,6 +37,11 @@ type Watched struct {
 	// Name tells the upstream from the model's others. It is empty if there are none.
 	Name  string
 	Meter *health.Meter
+
+	// Replica and Key are the positions of its replica and its provider key, from 1.
+	// Each is 0 if the provider has no such list.
+	Replica int
+	Key     int
 }
 
 // Diagnose fills in the Trouble of a model whose other fields are set. It also
@@ -96,16 +101,33 @@ func (t *Target) diagnoseSilence(upstream Watched, usual time.Duration, now time
 	if upstream.Name != "" {
 		where = " at " + upstream.Name
 	}
-	t.addTrouble("%s for %s%s, with %d stuck of %d in flight", what, s.Longest.Round(time.Second), where, s.Stuck, s.InFlight)
+	trouble := fmt.Sprintf("%s for %s%s, with %d stuck of %d in flight", what, s.Longest.Round(time.Second), where, s.Stuck, s.InFlight)
+	for _, standing := range t.standingsAt(upstream) {
+		standing.Trouble = append(standing.Trouble, trouble)
+	}
 	t.SuccessRate = nil // It was measured before the silence.
+}
+
+// standingsAt returns the target's standing, and those of an upstream's replica and provider key.
+func (t *Target) standingsAt(upstream Watched) []*Standing {
+	standings := []*Standing{&t.Standing}
+	for i := range t.Replicas {
+		if t.Replicas[i].Position == upstream.Replica {
+			standings = append(standings, &t.Replicas[i].Standing)
+		}
+	}
+	if upstream.Key > 0 {
+		standings = append(standings, &t.Keys[upstream.Key-1])
+	}
+	return standings
 }
 
 func (t *Target) addTrouble(format string, args ...any) {
 	t.Trouble = append(t.Trouble, fmt.Sprintf(format, args...))
 }
 
-// OnlyTroubled reports whether the target is in trouble though its state is good.
-func (t Target) OnlyTroubled() bool { return t.State == Available && len(t.Trouble) > 0 }
+// OnlyTroubled reports whether there is trouble though the state is good.
+func (s Standing) OnlyTroubled() bool { return s.State == Available && len(s.Trouble) > 0 }
 
 // keyReasons returns why provider keys are down, with each reason once.
 func (t *Target) keyReasons() (reasons []string) {
