@@ -36,8 +36,10 @@ type candidate struct {
 	failedSeats []*Seat // these are not tried again
 	retries     int
 
-	// lastFailure is that of its latest attempt.
+	// lastFailure is that of its latest attempt, and reached is whether that attempt
+	// got as far as the provider.
 	lastFailure *failure.Failure
+	reached     bool
 
 	// holderSeat is set once it has begun at the holder of the history that the request continues.
 	holderSeat *Seat

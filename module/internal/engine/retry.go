@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
@@ -37,6 +36,7 @@ func (m *Model) attemptAtSeats(ctx context.Context, c *candidate) *answer {
 			return nil
 		}
 		found, f := a.dispatch(ctx, c)
+		c.reached = a.sent.Load()
 		if f == nil || !m.tryAgain(ctx, c, a.seat, f) {
 			return found
 		}
@@ -79,6 +79,7 @@ func (m *Model) tryAgain(ctx context.Context, c *candidate, seat *Seat, f *failu
 		return !m.makeWay(c)
 	}
 	if !mayRetry {
+		m.keepOtherKeys(c, seat, f)
 		return false
 	}
 
@@ -94,15 +95,43 @@ func (m *Model) tryAgain(ctx context.Context, c *candidate, seat *Seat, f *failu
 	return true
 }
 
+// keepOtherKeys postpones a candidate whose failure may be that of one provider key
+// alone, though the provider has not said so. The next targets come first, since the
+// whole provider may be down. The caller must then leave the candidate alone.
+func (m *Model) keepOtherKeys(c *candidate, failed *Seat, f *failure.Failure) {
+	if !f.BlamesTarget() || f.RetryHint() > 0 {
+		return
+	}
+	// A provider that was never reached has not seen the key.
+	dropped := f.Reason == failure.ConnectFailed || f.Reason == failure.Reason(failure.AdapterEOF)
+	keepsFailing := failed.Status(time.Now()).Condition >= health.Suspect
+	if !c.reached || !dropped && !keepsFailing {
+		return
+	}
+	if other := m.otherSeat(c, failed); other != nil {
+		c.failedSeats = append(c.failedSeats, failed)
+		c.firstSeat = other
+		c.postpone()
+	}
+}
+
 // hasOtherSeat reports whether the candidate has a fit seat besides the one that failed.
 func (m *Model) hasOtherSeat(c *candidate, failed *Seat) bool {
+	return m.otherSeat(c, failed) != nil
+}
+
+// otherSeat returns the candidate's next fit seat after the one that failed, or nil.
+func (m *Model) otherSeat(c *candidate, failed *Seat) *Seat {
 	now := time.Now()
-	return slices.ContainsFunc(m.Seats, func(seat *Seat) bool {
+	for seat := range m.seatsFrom(failed) {
 		if seat == failed || !c.mayUse(seat) || c.call.exec.whyBarred(seat.Upstream.ID()) != "" {
-			return false
+			continue
 		}
-		return seat.Status(now).Condition < health.Suspect
-	})
+		if seat.Status(now).Condition < health.Suspect {
+			return seat
+		}
+	}
+	return nil
 }
 
 // backoff doubles the delay up to four times. The jitter only adds, so that a
