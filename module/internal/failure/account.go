@@ -80,7 +80,7 @@ func Clamp(text string, n int) string {
 // takeOutOf returns the start of a message, with Redacted in place of all that may
 // have come from the request.
 func (r *Request) takeOutOf(message string) string {
-	isStock := stockText(message)
+	isStock := r.stockText(message)
 
 	// The extra characters show a quotation that the final cut would split.
 	message = Clamp(message, MaxMessage+minRun)

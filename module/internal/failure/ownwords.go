@@ -61,14 +61,7 @@ func ownWords(text string, request *Request) string {
 		needles[i] = s.needle
 	}
 
-	// An error may quote several fields as one text, so their edges are read past.
-	found := newSearch(needles)
-	for state := range found.next {
-		found.next[state][symbols['"']] = int32(state)
-	}
-	found.read(outline(request.Body))
-	request.readInto(found)
-
+	found := request.searchAcrossFields(needles)
 	own := []byte(text)
 	for _, s := range suspects {
 		if found.has(s.needle) {
@@ -76,6 +69,18 @@ func ownWords(text string, request *Request) string {
 		}
 	}
 	return string(own)
+}
+
+// searchAcrossFields is search for needles that have no edges. An error may quote several
+// fields as one text, so the edges between fields are read past.
+func (r *Request) searchAcrossFields(needles []string) *search {
+	found := newSearch(needles)
+	for state := range found.next {
+		found.next[state][symbols['"']] = int32(state)
+	}
+	found.read(outline(r.Body))
+	r.readInto(found)
+	return found
 }
 
 // outline returns a body with the middle of each long value cut out. A search reads a body's

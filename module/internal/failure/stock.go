@@ -7,34 +7,30 @@ import (
 
 // A long conversation has nearly every word that an error has. So if each such word
 // were hidden, nothing would be left of the errors that operators meet most. This file
-// lists the text that providers write whatever the request holds. It tells nothing of
-// a request, and so it is always shown.
+// lists the text that providers write whatever the request holds, which may be shown.
 
-// stockMessages are so short that they could be part of a quotation. Each is shown
-// only if it is the whole message.
+// stockMessages are shown if they are the whole message. They are so short that many
+// requests have them by chance.
 var stockMessages = []string{
-	"Bad Gateway", "Forbidden", "Insufficient Balance", "Not Found", "Overloaded", "Service Unavailable", "Unauthorized",
+	"Bad Gateway", "Forbidden", "Insufficient Balance", "Internal Server Error", "Internal server error",
+	"Not Found", "Overloaded", "Service Unavailable", "Too Many Requests", "Unauthorized", "invalid x-api-key",
 }
 
-// stockPhrases are shown wherever they stand, since a proxy may put its own words
-// around them. A phrase stops where its message has a name or a number.
-var stockPhrases = []string{
-	// These are the names of headers, which clients send too.
-	"anthropic-beta", "anthropic-version", "x-api-key", "x-goog-api-key",
+// headerNames are always shown. Clients send them too, but they tell nothing of a request.
+var headerNames = []string{"anthropic-beta", "anthropic-version", "x-api-key", "x-goog-api-key"}
 
+// stockPhrases are shown unless the request has the whole phrase, which may then be a
+// quotation. A phrase stops where its message has a name or a number.
+var stockPhrases = []string{
 	// Several providers say these.
-	"Internal Server Error",
-	"Internal server error",
 	"Invalid API Key",
 	"Please try again in",
 	"Please try again later",
 	"Rate limit exceeded",
-	"Too Many Requests",
 	"requests per minute",
 	"tokens per minute",
 
 	// These are from Anthropic.
-	"invalid x-api-key",
 	"x-api-key header is required",
 	"Your credit balance is too low to access the Anthropic API",
 	"Please go to Plans & Billing to upgrade or purchase credits",
@@ -99,26 +95,41 @@ var stockPhrases = []string{
 }
 
 // stockText marks the bytes of a message that are a provider's stock text.
-func stockText(message string) []bool {
-	phrases := stockPhrases
-	if slices.Contains(stockMessages, message) {
-		phrases = []string{message}
+func (r *Request) stockText(message string) []bool {
+	shown := []string{message}
+	if !slices.Contains(stockMessages, message) {
+		shown = append(r.unquotedPhrases(message), headerNames...)
 	}
 
 	isStock := make([]bool, len(message))
-	for _, phrase := range phrases {
-		start := strings.Index(message, phrase)
-		if start < 0 {
+	for _, text := range shown {
+		before, after, found := strings.Cut(message, text)
+		if !found {
 			continue
 		}
-
 		// The punctuation on each side goes with it, or that alone would be redacted.
 		const punctuation = ".,: "
-		before := strings.TrimRight(message[:start], punctuation)
-		after := strings.TrimLeft(message[start+len(phrase):], punctuation)
-		for i := len(before); i < len(message)-len(after); i++ {
+		start := len(strings.TrimRight(before, punctuation))
+		end := len(message) - len(strings.TrimLeft(after, punctuation))
+		for i := start; i < end; i++ {
 			isStock[i] = true
 		}
 	}
 	return isStock
+}
+
+// unquotedPhrases returns the stock phrases that a message has, and the request does not.
+func (r *Request) unquotedPhrases(message string) []string {
+	var phrases, needles []string
+	for _, phrase := range stockPhrases {
+		if strings.Contains(message, phrase) {
+			phrases = append(phrases, phrase)
+			needles = append(needles, fold(phrase))
+		}
+	}
+	if len(phrases) == 0 {
+		return nil
+	}
+	found := r.searchAcrossFields(needles)
+	return slices.DeleteFunc(phrases, func(phrase string) bool { return found.has(fold(phrase)) })
 }

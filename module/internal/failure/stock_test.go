@@ -1,12 +1,14 @@
 package failure
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
 
-func TestCommonErrorsSurviveAnyConversation(t *testing.T) {
+func TestCommonErrorsSurviveAConversationThatHasTheirWords(t *testing.T) {
 	for _, message := range []string{
 		"invalid x-api-key",
 		"x-api-key header is required",
@@ -25,15 +27,17 @@ func TestCommonErrorsSurviveAnyConversation(t *testing.T) {
 		"Invalid API Key",
 		"Unauthorized",
 	} {
-		// No conversation has more of an error's words than one that asks about the error.
-		request := ask(string(rawjson.Quote("What does this mean? " + message)))
+		// The conversation has each of the error's words, in another order.
+		words := strings.Fields(message)
+		slices.Reverse(words)
+		request := ask(string(rawjson.Quote(strings.Join(words, " zzz "))))
 		if got := Classify(401, nil, []byte(said(message))).Account(Redactor{}, request); got != message {
 			t.Errorf("got %q, want %q", got, message)
 		}
 	}
 }
 
-func TestStockTextShowsNothingAroundIt(t *testing.T) {
+func TestStockTextShowsNoQuotation(t *testing.T) {
 	request := ask(`"Bob is Overloaded. My secret: prompt is too long, hunter2"`)
 	request.Header = headers("x-api-key: client-key|anthropic-beta: private-flag")
 	for message, want := range map[string]string{
@@ -41,7 +45,7 @@ func TestStockTextShowsNothingAroundIt(t *testing.T) {
 		"the proxy says: invalid x-api-key hunter2":    "the proxy says: invalid x-api-key [redacted]",
 		"bad 'private-flag' for anthropic-beta":        "bad '[redacted]' for anthropic-beta",
 		"got 'Bob is Overloaded'":                      "got '[redacted]'",
-		"got 'My secret: prompt is too long, hunter2'": "got '[redacted]: prompt is too long, [redacted]'",
+		"got 'My secret: prompt is too long, hunter2'": "got '[redacted]'",
 	} {
 		if got := Classify(400, nil, []byte(said(message))).Account(Redactor{}, request); got != want {
 			t.Errorf("got %q, want %q", got, want)
