@@ -109,7 +109,7 @@ func TestNoFieldTalksHiddenReasoningDown(t *testing.T) {
 	} {
 		harness.InMemory(t, selling("model gpt-5 {; price 1 1; }", "gpt-5"), func(w *world) {
 			w.Reply(script.Hung, "a")
-			a := w.Start(question{Fields: []string{fields}})
+			a := w.Start(question{Stream: true, Fields: []string{fields}})
 			time.Sleep(10 * time.Second)
 			a.Leave()
 			w.Equal(fields, a.Wait().Receipt().Get("usage.output_tokens").Num, want)

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
@@ -58,6 +60,7 @@ func (a *attempt) noteRequest(r *protocol.Request, sent *translate.Prepared) {
 	job, reply := &a.exec.job, a.reply.Work()
 	a.clues.Order = protocol.ReadOrder(r.Operation, sent.Protocol, sent.Body)
 	a.clues.Sent = a.began
+	a.clues.Abandoned = a.wasLeft() && r.AsksForWholeAnswer()
 	if reply.Usage.Input > 0 || !a.billed() {
 		return
 	}
@@ -70,6 +73,13 @@ func (a *attempt) noteRequest(r *protocol.Request, sent *translate.Prepared) {
 	if r.Continues() != "" { // The stored conversation is billed again.
 		a.clues.Prompt += job.Continued.Tokens
 	}
+}
+
+// wasLeft reports whether the attempt was cancelled because its client hung up. The
+// gateway gives a cause whenever it ends a request for reasons of its own.
+func (a *attempt) wasLeft() bool {
+	f := a.reply.Failure
+	return f != nil && f.Reason == failure.Cancelled && errors.Is(context.Cause(a.exec.ctx), context.Canceled)
 }
 
 // billed reports whether the provider may have worked on the request.

@@ -13,15 +13,9 @@ import (
 )
 
 const (
-	// assumedOutput is reserved for each answer of a request that has no output limit.
-	assumedOutput = 4096
-
 	// assumedModelSize stands for a model's largest output, or for its context
 	// window, where the config does not give it.
 	assumedModelSize = 128_000
-
-	// maxReservedAnswers is the most answers that OpenAI gives to one request.
-	maxReservedAnswers = 128
 
 	// maxReservedTokens is far above any real count. It keeps the sum of an account's
 	// reservations from overflowing.
@@ -184,7 +178,7 @@ func (m *Model) mostUse(d demand) use {
 		usage.Input += int64(cmp.Or(m.Traits.Facts.ContextWindow, assumedModelSize))
 	}
 	answer := m.longestAnswer(d)
-	usage.Output = answer * d.answers()
+	usage.Output = answer * protocol.BilledAnswers(d.request.Operation, d.request.Protocol, d.body)
 	return use{cost: m.reservedCost(d, usage), tokens: usage.Input + usage.Output, answer: answer}
 }
 
@@ -220,22 +214,7 @@ func (m *Model) longestAnswer(d demand) int64 {
 		limit += max(1000, limit/2) // as package translate will raise it
 	}
 	largest := int64(cmp.Or(m.Traits.Facts.MaxOutputTokens, assumedModelSize))
-	return min(cmp.Or(limit, assumedOutput), largest)
-}
-
-// answers returns how many answers the provider will write and bill.
-func (d demand) answers() int64 {
-	each := max(1, d.request.Protocol.Layout().AnswersIn(d.body), d.body.Get("best_of").Count())
-	each = min(each, maxReservedAnswers)
-	countChoices := d.request.Operation.Choices
-	if countChoices == nil {
-		return each
-	}
-
-	// The endpoint takes a list of prompts, and gives each of them n answers.
-	asked := max(1, d.request.Body.Get("n").Count())
-	prompts := max(1, int64(countChoices(d.request))/asked)
-	return each * prompts
+	return min(cmp.Or(limit, protocol.AssumedOutput), largest)
 }
 
 // freeTargets returns how much of the combo costs nothing.
