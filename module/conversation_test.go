@@ -250,8 +250,7 @@ func TestItemReferencesAreResolved(t *testing.T) {
 		w.Order()
 		other := refersTo("msg_1")
 		other.Header = asOtherClient
-		w.Ask(other).Failed(502, "all_models_failed")
-		w.Lacks(w.LastHit().Body, "look")
+		itemNotFound(w, w.Ask(other))
 	})
 }
 

@@ -35,6 +35,7 @@ func (s *Site) build() {
 		Proven:    &m.process.proven,
 		Sessions:  health.Pins{Table: m.process.sessions},
 		Responses: health.Pins{Table: m.process.responses},
+		Items:     engine.Items{Table: m.process.items},
 		Cuts:      health.Pins{Table: m.process.cuts},
 		Logger:    s.logger,
 		Announce:  s.announce,
@@ -77,6 +78,7 @@ func (s *Site) build() {
 		s.store.track(s, models.shared)
 		e.Sessions.Store = s.store.Store
 		e.Responses.Store = s.store.Store
+		e.Items.Store = s.store.Store
 	}
 
 	// The old gateway lets go last, so that what both remember stays in the pool.

@@ -34,6 +34,9 @@ type process struct {
 	responses *health.PinTable
 	cuts      *health.PinTable
 
+	// items says which client got each stored item.
+	items *engine.ItemTable
+
 	metrics    *telemetry.Metrics
 	refusalLog *gateway.RefusalLog
 
@@ -58,6 +61,7 @@ func newProcess() *process {
 		sessions:   health.NewPinTable(),
 		responses:  health.NewPinTable(),
 		cuts:       health.NewPinTable(),
+		items:      engine.NewItemTable(),
 		refusalLog: gateway.NewRefusalLog(),
 		metrics:    telemetry.NewMetrics(),
 		prefixes:   balance.NewTable(),

@@ -51,6 +51,33 @@ func (s *Store) GetPin(ctx context.Context, id health.ID) health.Pin {
 	return pin
 }
 
+// GetPins implements health.PinStore.
+func (s *Store) GetPins(ctx context.Context, ids []health.ID) []health.Pin {
+	pins := make([]health.Pin, len(ids))
+	if !s.reachable.Load() {
+		return pins
+	}
+	keys := make([]string, len(ids))
+	for i, id := range ids {
+		keys[i] = pinPrefix + id.String()
+	}
+	values, err := s.client.MGet(ctx, keys...).Result()
+	if err != nil && !errors.Is(err, context.Canceled) {
+		s.reachable.Store(false)
+	}
+	for i, value := range values {
+		text, found := value.(string)
+		if !found {
+			continue
+		}
+		pins[i], err = decodePin(text, time.Now())
+		if err != nil {
+			logUnreadable(s.logger, keys[i], err)
+		}
+	}
+	return pins
+}
+
 // PutPin implements health.PinStore. It never waits.
 func (s *Store) PutPin(id health.ID, pin health.Pin) {
 	select {

@@ -28,6 +28,9 @@ type Engine struct {
 	// Sessions and Responses remember the seat that served each.
 	Sessions, Responses health.Pins
 
+	// Items remembers which client got each item that a provider has stored.
+	Items Items
+
 	// Cuts remembers, on this node alone, the seat that cut a session's last stream,
 	// and the reasoning items that a handover left behind.
 	Cuts health.Pins

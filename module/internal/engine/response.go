@@ -71,7 +71,7 @@ func (e *Engine) FindResponse(ctx context.Context, owner health.ID, id string) (
 	key := responseKey(id)
 	pin := get(key)
 	if ownedByOther(pin, owner) { // The client may have one of the same id.
-		pin = get(key.Sub(owner.String()))
+		pin = get(ownKey(key, owner))
 		found.Foreign = pin.Set == 0
 	}
 	found.Own = pin.Owner == owner && owner != health.ID{}
@@ -170,13 +170,19 @@ func (e *Engine) ForgetResponse(owner health.ID, id string) {
 }
 
 func (e *Engine) putResponse(id string, pin health.Pin) {
-	key := responseKey(id)
-	// Some servers repeat their ids. Another client's response of that id stays its own.
-	if ownedByOther(e.Responses.Local(key), pin.Owner) {
-		key = key.Sub(pin.Owner.String())
-	}
-	e.Responses.Put(key, pin, responseTime)
+	putOwned(e.Responses, responseKey(id), pin)
 }
+
+// putOwned remembers a pin that has an owner. Some servers repeat their ids, so if
+// another client has the key already, the pin goes under its owner's own key.
+func putOwned(pins health.Pins, key health.ID, pin health.Pin) {
+	if ownedByOther(pins.Local(key), pin.Owner) {
+		key = ownKey(key, pin.Owner)
+	}
+	pins.Put(key, pin, responseTime)
+}
+
+func ownKey(key, owner health.ID) health.ID { return key.Sub(owner.String()) }
 
 // sealedAlias begins an alias that is encrypted. A response's id opens what we have kept
 // of it, so no id may reach the shared store in the clear.

@@ -188,6 +188,7 @@ func (x *execution) Ending() {
 		if x.stream != nil { // Only now is the size of the conversation known.
 			x.rememberResponse(a)
 		}
+		x.rememberItems(a)
 		target = a.entry.Label
 	} else {
 		for _, entry := range x.job.Receipt.Attempts {

@@ -34,8 +34,8 @@ func (x *exchange) findContinued(op *protocol.Operation, b body, forCombo bool) 
 	return continued, nil
 }
 
-// vetContinuation is findContinued for a path that is not one of ours, but that the
-// app behind may take for one.
+// vetContinuation is findContinued and vetItems for a path that is not one of ours, but
+// that the app behind may take for one.
 func (x *exchange) vetContinuation() *refusal {
 	r, g := x.inbound.Request, x.gateway
 	isModelServer := g.Access.GuardAll || g.Routes.Contains(r.URL.Path)
@@ -47,15 +47,22 @@ func (x *exchange) vetContinuation() *refusal {
 		_, refused = x.findContinued(protocols.Storing, b, false)
 	}
 	if refused == nil {
+		refused = x.vetItems(protocols.Storing, &b, false)
+	}
+	if refused == nil {
 		r.Body = &passedBody{rest: b.raw, share: &x.buffered}
 	}
 	return refused
 }
 
 func (x *exchange) findResponse(id string) engine.Response {
-	var owner health.ID // It stays zero for a stranger on a public path, who owns nothing.
-	if x.client != nil {
-		owner = x.client.ID
+	return x.gateway.Engine.FindResponse(x.inbound.Request.Context(), x.owner(), id)
+}
+
+// owner returns the client's id. It is zero for a stranger on a public path, who owns nothing.
+func (x *exchange) owner() health.ID {
+	if x.client == nil {
+		return health.ID{}
 	}
-	return x.gateway.Engine.FindResponse(x.inbound.Request.Context(), owner, id)
+	return x.client.ID
 }

@@ -69,12 +69,15 @@ func (x *exchange) relayStored(response *http.Response, silence *time.Timer) {
 		x.w.Header()["Content-Encoding"] = coding
 	}
 	x.w.WriteHeader(response.StatusCode)
+	items := x.watchItems(response)
+	defer items.close()
 	client, buf := &x.out, make([]byte, 16<<10)
 	var err error
 	for err == nil {
 		var n int
 		silence.Reset(x.gateway.Bodies.Timeout)
 		n, err = response.Body.Read(buf)
+		items.read(buf[:n])
 		if n > 0 && client.Send(buf[:n], false) != nil {
 			return
 		}

@@ -94,6 +94,9 @@ type PinStore interface {
 	// GetPin returns the zero Pin if there is none, or once ctx ends.
 	GetPin(ctx context.Context, id ID) Pin
 
+	// GetPins is GetPin for many ids at once. It returns one pin for each.
+	GetPins(ctx context.Context, ids []ID) []Pin
+
 	// PutPin does not block.
 	PutPin(id ID, pin Pin)
 }
@@ -125,6 +128,34 @@ func (p Pins) Get(ctx context.Context, id ID, patience time.Duration) Pin {
 		return shared
 	}
 	return pin
+}
+
+// GetFixed returns the pin of each id, for pins that never change. So the store is
+// asked only for those that this node lacks, and is given that much patience.
+func (p Pins) GetFixed(ctx context.Context, ids []ID, patience time.Duration) []Pin {
+	pins := make([]Pin, len(ids))
+	var missing []ID
+	var places []int
+	for i, id := range ids {
+		pins[i] = p.Local(id)
+		if pins[i].Set == 0 && p.Store != nil {
+			missing = append(missing, id)
+			places = append(places, i)
+		}
+	}
+	if len(missing) == 0 {
+		return pins
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for i, shared := range p.Store.GetPins(ctx, missing) {
+		if shared.TTL() > 0 {
+			p.Table.add(missing[i], shared)
+			pins[places[i]] = shared
+		}
+	}
+	return pins
 }
 
 // Put sets the pin of id for ttl.

@@ -51,6 +51,9 @@ type Progress struct {
 	ID       string
 	Sequence int64
 
+	// ItemIDs has the ids of the reply's items, by which a later request may name them.
+	ItemIDs []string
+
 	// NotStored is whether the reply says that its provider has not stored it.
 	NotStored bool
 

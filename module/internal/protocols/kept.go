@@ -18,6 +18,9 @@ var (
 	// Portable returns a response's output as any target may be sent it.
 	Portable = responses.Portable
 
+	// ItemIDs returns the ids of the items that a reply about a stored response shows.
+	ItemIDs = responses.ItemIDs
+
 	// ListItems returns a page of a response's input items.
 	ListItems = responses.ListItems
 

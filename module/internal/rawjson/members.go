@@ -50,6 +50,19 @@ func (m *Members) Get(key string) Value {
 	return ""
 }
 
+// Each calls visit for each member in order, repeated keys included.
+func (m *Members) Each(visit func(key string, value Value)) {
+	if m.count > maxRemembered {
+		for key, value := range m.Value.Fields() {
+			visit(key, value)
+		}
+		return
+	}
+	for i := range m.count {
+		visit(m.keys[i], m.values[i])
+	}
+}
+
 // Text returns a member that is a string, still escaped.
 func (m *Members) Text(key string) Text {
 	return m.Get(key).Text()

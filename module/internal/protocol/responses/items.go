@@ -57,8 +57,9 @@ func namesOf(v *rawjson.Members, index rawjson.Value) itemNames {
 
 // kindOf returns the kind of block for an item, and whether there is one. It counts any
 // other item as output. A translated answer can do without a hosted tool's item, since
-// that asks nothing of the client.
+// that asks nothing of the client. It also notes the item's id.
 func (d *decoder) kindOf(v *rawjson.Members) (ir.BlockKind, bool) {
+	d.NoteItem(v.Str("id"))
 	kind, known := itemKinds[v.Str("type")]
 	d.Show(!known && v.Value.IsObject())
 	if v.Str("type") == "custom_tool_call" {

@@ -1,0 +1,115 @@
+package gateway
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/protocols"
+	"github.com/caddycombo/caddy-combo/module/internal/sse"
+)
+
+var noItem = refusal{http.StatusNotFound, "item_not_found", "The input names an item by its id, and there is no item with that id"}
+
+// itemID finds what may be the id of an item in a body that we cannot read.
+var itemID = regexp.MustCompile(`(?i)"(approval_request_)?id"`)
+
+// itemBatch is how many ids are looked up at once. A body may have millions.
+const itemBatch = 256
+
+// vetItems refuses a body that would have a provider read another client's stored item.
+//
+// Clients may share a transcript, so an item that comes whole only loses its id. The app
+// behind gets the client's own bytes, so there such an item is refused too.
+func (x *exchange) vetItems(op *protocol.Operation, b *body, forCombo bool) *refusal {
+	items, owner := x.gateway.Engine.Items, x.owner()
+	if b.malformed != nil {
+		if op.Protocol == protocols.Storing.Protocol && items.MayHaveForeign(owner) && itemID.Match(b.plain) {
+			return new(x.malformed(op, *b))
+		}
+		return nil
+	}
+	if !b.json.MayNameItems() || !items.MayHaveForeign(owner) {
+		return nil
+	}
+
+	foreign := x.foreignItems(b.json)
+	if len(foreign) == 0 {
+		return nil
+	}
+	needsForeign := false
+	b.json.EachNamedItem(func(id string, isWhole bool) {
+		needsForeign = needsForeign || (foreign[id] && !isWhole)
+	})
+	if needsForeign || !forCombo {
+		return &noItem
+	}
+	b.json = b.json.WithoutItemIDs(foreign)
+	return nil
+}
+
+// foreignItems returns the ids in a body that are known as those of other clients' items.
+func (x *exchange) foreignItems(b protocol.Body) map[string]bool {
+	foreign := map[string]bool{}
+	var batch []string
+	lookUp := func() {
+		for _, id := range x.gateway.Engine.Items.Foreign(x.inbound.Request.Context(), x.owner(), batch) {
+			foreign[id] = true
+		}
+		batch = batch[:0]
+	}
+	b.EachNamedItem(func(id string, _ bool) {
+		batch = append(batch, id)
+		if len(batch) == itemBatch {
+			lookUp()
+		}
+	})
+	lookUp()
+	return foreign
+}
+
+// An itemWatcher remembers whose the items are in a reply about a stored response. That
+// is how a client first sees the output of a response that ran in the background.
+type itemWatcher struct {
+	exchange *exchange
+	isStream bool
+	splitter sse.Splitter
+
+	// whole is a reply that is not streamed, so far. isTooLarge is whether it was given up.
+	whole      []byte
+	isTooLarge bool
+}
+
+func (x *exchange) watchItems(reply *http.Response) *itemWatcher {
+	return &itemWatcher{exchange: x, isStream: strings.HasPrefix(reply.Header.Get("Content-Type"), "text/event-stream")}
+}
+
+// read takes the reply's next bytes.
+func (w *itemWatcher) read(p []byte) {
+	if w.isStream {
+		for event := range w.splitter.Feed(p) {
+			w.remember(event.Data)
+		}
+		return
+	}
+	x := w.exchange
+	size := int64(len(w.whole) + len(p))
+	if w.isTooLarge || size > x.gateway.Bodies.MaxSize || !x.buffered.Grow(size) {
+		w.isTooLarge = true
+		w.whole = nil
+		return
+	}
+	w.whole = append(w.whole, p...)
+}
+
+// close ends the reply, and gives back the watcher's memory.
+func (w *itemWatcher) close() {
+	w.remember(w.whole)
+	w.splitter.Close()
+	w.exchange.buffered.Release()
+}
+
+func (w *itemWatcher) remember(shown []byte) {
+	w.exchange.gateway.Engine.Items.Remember(w.exchange.owner(), protocols.ItemIDs(shown))
+}

@@ -1,0 +1,74 @@
+package protocol
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
+)
+
+// A provider may look up any item of a conversation by its id, and not only a reference.
+// Reasoning and the work of a hosted tool are often sent as little more than that id.
+
+// approvalKey is the key by which an approval names the stored request that it answers.
+const approvalKey = "approval_request_id"
+
+// maxItemIDs bounds the items of one reply whose ids are noted.
+const maxItemIDs = 1024
+
+// NoteItem notes the id of one of the reply's items. The client of a translated reply
+// is never shown it.
+func (p *Progress) NoteItem(id string) {
+	if id != "" && !p.Keeps() && len(p.ItemIDs) < maxItemIDs && !slices.Contains(p.ItemIDs, id) {
+		p.ItemIDs = append(p.ItemIDs, p.Copy(id))
+	}
+}
+
+// MayNameItems reports whether the body is of a protocol whose providers store items.
+func (b Body) MayNameItems() bool { return b.operation.Protocol.Layout().Reference != "" }
+
+// EachNamedItem calls visit with each id that the body could be taken to name an item by.
+// It also says whether the item means the same without that id.
+//
+// A key counts in any letter case and however often it is repeated, since providers
+// differ in which they read.
+func (b Body) EachNamedItem(visit func(id string, isWhole bool)) {
+	historyKey := b.operation.Protocol.Layout().History
+	histories := b.object.Lookalikes(historyKey)
+	// WithoutItemIDs can edit only a conversation that is given once, under its proper key.
+	isEditable := len(histories) == 1 && b.object.Get(historyKey) != ""
+	for _, history := range histories {
+		history.Skim("", nil, func(item *rawjson.Members) {
+			canLoseID := isEditable && isWhole(item)
+			item.Each(func(key string, v rawjson.Value) {
+				isID := strings.EqualFold(key, "id")
+				if (isID || strings.EqualFold(key, approvalKey)) && v.Text() != "" {
+					visit(v.Str(), isID && canLoseID)
+				}
+			})
+		})
+	}
+}
+
+// isWhole reports whether an item carries what it says: a message, a call, a result, or
+// reasoning with its content.
+func isWhole(item *rawjson.Members) bool {
+	return item.Get("content").IsSet() || item.Get("call_id").IsSet() || item.Get("encrypted_content").IsSet()
+}
+
+// WithoutItemIDs returns the body with those ids taken off its items.
+func (b Body) WithoutItemIDs(unwanted map[string]bool) Body {
+	keepWanted := func(dst []byte, key string, v rawjson.Value) []byte {
+		if strings.EqualFold(key, "id") && unwanted[v.Str()] {
+			return dst
+		}
+		return append(dst, v...)
+	}
+	key := b.operation.Protocol.Layout().History
+	history := b.object.Get(key)
+	edited := history.Rewrite(make([]byte, 0, len(history)), func(dst []byte, _ string, item rawjson.Value) []byte {
+		return item.Rewrite(dst, keepWanted)
+	})
+	b.object = b.object.With(key, edited)
+	return b
+}

@@ -1,0 +1,141 @@
+package module_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/integration/harness"
+	"github.com/caddycombo/caddy-combo/integration/script"
+)
+
+const (
+	oneHolder = "provider a {; protocol responses; }; combo combo a/m"
+
+	// storedItems are items that a provider can be asked for by their ids.
+	storedItems = `{"type":"reasoning","id":"rs_7","summary":[]},{"type":"image_generation_call","id":"ig_7"},` +
+		`{"type":"mcp_approval_request","id":"mcpr_7"},` + storedMessage + `,`
+	storedMessage = `{"type":"message","role":"assistant","id":"msg_7","content":[{"type":"output_text","text":"private"}]}`
+	itsReference  = `{"type":"item_reference","id":"msg_7"}`
+)
+
+// itemNotFound checks that a request was refused for an item, and that no provider was asked.
+func itemNotFound(w *world, a *harness.Answer) {
+	w.Helper()
+	w.Equal("status and code", fmt.Sprint(a.Status, " ", a.Get("error.code").Str), "404 item_not_found")
+	w.Equal("order", w.Order(), "")
+}
+
+func TestItemIsNamedOnlyByItsClient(t *testing.T) {
+	bodies := map[string]string{
+		"a reference":        withItems(itsReference),
+		"with no type":       withItems(`{"id":"msg_7"}`, `"store":false`),
+		"with a null type":   withItems(`{"type":null,"id":"msg_7"}`),
+		"escaped":            withItems(`{"type":"item\u005freference","\u0069d":"msg\u005f7"}`, `"store":false`),
+		"a repeated id":      withItems(`{"type":"item_reference","id":"msg_7","id":"msg_unknown"}`),
+		"in upper case":      withItems(`{"type":"item_reference","ID":"msg_7"}`),
+		"in a second input":  withItems(`{"role":"user","content":"q"}`, `"Input":[`+itsReference+`]`),
+		"after many others":  withItems(strings.Repeat(`{"id":"x"},`, 3000) + itsReference),
+		"in a wide item":     withItems(`{` + strings.Repeat(`"id":"x",`, 50_000) + `"id":"msg_7"}`),
+		"reasoning":          withItems(`{"type":"reasoning","id":"rs_7","summary":[]}`),
+		"a hosted tool":      withItems(`{"type":"image_generation_call","id":"ig_7"}`),
+		"an approval":        withItems(`{"type":"mcp_approval_response","approve":true,"approval_request_id":"mcpr_7"}`),
+		"an emptied message": withItems(`{"type":"message","role":"assistant","id":"msg_7","content":[]}`),
+	}
+	for _, config := range []string{oneHolder, keepsNothing + oneHolder, holderAndOther} {
+		for _, streams := range []bool{false, true} {
+			harness.InMemory(t, withOtherClient+config, func(w *world) {
+				w.Set(respondsWith(storedItems, ""), "a")
+				w.Has(w.Ask(question{Protocol: script.Responses, Stream: streams}).Body, "msg_7")
+				w.Load(withOtherClient + config)
+				for name, body := range bodies {
+					w.Log(name)
+					w.Order()
+					for _, path := range []string{"/v1/responses", "/v1/responses/compact", "/v1/responses/input_tokens", "/v1/chat/completions"} {
+						itemNotFound(w, w.Post(path, body, asOtherClient...))
+					}
+					w.Equal("status", w.Post("/v1/responses", body).Status, 200)
+				}
+			})
+		}
+	}
+}
+
+func TestItemThatNobodyIsKnownToOwnIsPassedOn(t *testing.T) {
+	harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
+		w.Set(script.InTurn(respondsWith(storedItems, ""), respondsWith("", "")), "a")
+		w.Ask(opens())
+		w.Equal("status", w.Post("/v1/responses", withItems(`{"id":"msg_elsewhere"}`), asOtherClient...).Status, 200)
+
+		time.Sleep(25 * time.Hour)
+		w.Equal("status", w.Post("/v1/responses", withItems(itsReference)).Status, 200)
+		w.Has(w.LastHit().Body, itsReference)
+	})
+}
+
+func TestItemWhoseIDIsRepeatedBelongsToEachClientThatGotIt(t *testing.T) {
+	harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
+		w.Set(respondsWith(storedItems, ""), "a")
+		w.Ask(opens())
+		w.Ask(question{Protocol: script.Responses, Header: asOtherClient})
+		w.Equal("status", w.Post("/v1/responses", withItems(itsReference), asOtherClient...).Status, 200)
+		w.Equal("status", w.Post("/v1/responses", withItems(itsReference)).Status, 200)
+	})
+}
+
+func TestWholeItemOfAnotherClientLosesItsID(t *testing.T) {
+	harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
+		w.Set(script.InTurn(respondsWith(storedItems, ""), respondsWith("", "")), "a")
+		w.Ask(opens())
+		transcript := withItems(storedMessage + `,{"role":"user","id":"msg_own","content":"q"}`)
+		w.Equal("status", w.Post("/v1/responses", transcript, asOtherClient...).Status, 200)
+		w.Equal("ids", w.LastHit().Get("input.#.id").Raw, `["msg_own"]`)
+		w.Has(w.LastHit().Body, "private")
+
+		w.Equal("status", w.Post("/v1/responses", transcript).Status, 200)
+		w.Equal("its owner's ids", w.LastHit().Get("input.#.id").Raw, `["msg_7","msg_own"]`)
+	})
+}
+
+func TestItemOfAnotherClientReachesNeitherTheAppNorASocket(t *testing.T) {
+	harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
+		w.Next = w.App("b")
+		w.Set(respondsWith(storedItems, ""), "a")
+		w.Ask(opens())
+		w.Order()
+
+		forApp := `{"model":"the-apps","input":[` + itsReference + `]}`
+		itemNotFound(w, w.Post("/v1/responses", forApp, asOtherClient...))
+		itemNotFound(w, w.Post("/v1/other/responses", forApp, asOtherClient...))
+		w.Equal("a lenient body", w.Post("/v1/responses", forApp+",", asOtherClient...).Status, 400)
+		w.Has(w.Dial(asOtherClient...).Turn(`"input":[`+itsReference+`]`).Get("error.code").Str, "item_not_found")
+		w.Equal("order", w.Order(), "")
+
+		w.Post("/v1/responses", forApp)
+		w.Equal("for its owner", w.Order(), "b")
+	})
+}
+
+func TestItemThatIsFetchedLaterBelongsToItsClient(t *testing.T) {
+	for name, c := range map[string]struct {
+		path  string
+		reply script.Reply
+	}{
+		"a response": {"", script.JSON(200, script.Output(storedMessage))},
+		"its events": {"?stream=true", script.Stream(script.Say(script.Item("added", 0, storedMessage)))},
+		"its input":  {"/input_items", script.JSON(200, `{"object":"list","data":[`+storedMessage+`]}`)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
+				queued := script.JSON(200, `{"id":"resp_7","status":"queued","background":true,"output":[]}`)
+				w.Set(script.InTurn(script.Always(queued), script.Always(c.reply)), "a")
+				w.Ask(opens(`"background":true`))
+				w.Has(w.Ask(question{Method: http.MethodGet, Path: "/v1/responses/resp_7" + c.path}).Body, "msg_7")
+				w.Order()
+				itemNotFound(w, w.Post("/v1/responses", withItems(itsReference), asOtherClient...))
+			})
+		})
+	}
+}
