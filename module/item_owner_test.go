@@ -39,7 +39,7 @@ func TestItemIsNamedOnlyByItsClient(t *testing.T) {
 		"in a second input":  withItems(`{"role":"user","content":"q"}`, `"Input":[`+itsReference+`]`),
 		"after many others":  withItems(strings.Repeat(`{"id":"x"},`, 3000) + itsReference),
 		"in a wide item":     withItems(`{` + strings.Repeat(`"id":"x",`, 50_000) + `"id":"msg_7"}`),
-		"reasoning":          withItems(`{"type":"reasoning","id":"rs_7","summary":[]}`),
+		"reasoning":          withItems(`{"type":"item_reference","id":"rs_7"}`),
 		"a hosted tool":      withItems(`{"type":"image_generation_call","id":"ig_7"}`),
 		"an approval":        withItems(`{"type":"mcp_approval_response","approve":true,"approval_request_id":"mcpr_7"}`),
 		"an emptied message": withItems(`{"type":"message","role":"assistant","id":"msg_7","content":[]}`),
@@ -138,4 +138,48 @@ func TestItemThatIsFetchedLaterBelongsToItsClient(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRepeatedIDBelongsToAClientThatStoresNothing(t *testing.T) {
+	const turn = storedMessage + `,{"type":"reasoning","id":"rs_7","summary":[]},{"type":"image_generation_call","id":"ig_7"}`
+	storing, notStoring := opens(), question{Protocol: script.Responses, Header: asOtherClient, Fields: []string{`"store":false`}}
+	for _, first := range [][]question{{storing, notStoring}, {notStoring, storing}} {
+		harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
+			w.Set(script.InTurn(respondsWith(storedItems, ""), respondsWith(storedItems, ""), respondsWith("", "")), "a")
+			for _, q := range first {
+				w.Ask(q)
+			}
+			w.Equal("status", w.Post("/v1/responses", withItems(turn, `"store":false`), asOtherClient...).Status, 200)
+			w.Equal("ids", w.LastHit().Get("input.#.id").Raw, `["msg_7","rs_7","ig_7"]`)
+			w.Equal("status of the client that stores", w.Post("/v1/responses", withItems(itsReference)).Status, 200)
+		})
+	}
+}
+
+func TestItemOfAStreamThatWasTakenOverBelongsToItsClient(t *testing.T) {
+	harness.InMemory(t, withOtherClient+holderAndOther, func(w *world) {
+		thought := script.Item("added", 0, `{"type":"reasoning","id":"rs_7","summary":[]}`) + script.ItemDelta("reasoning_summary_text", 0, "hm")
+		w.Reply(script.Stream(script.Say(script.Responses.Opening(), thought), script.Pause(time.Second), script.Reset), "a")
+		a := w.Ask(question{Protocol: script.Responses, Stream: true})
+		a.Went("a/m:adapter_eof b/m")
+		w.Has(a.Body, "rs_7")
+		w.Order()
+		itemNotFound(w, w.Post("/v1/responses", withItems(`{"type":"item_reference","id":"rs_7"}`), asOtherClient...))
+	})
+}
+
+func TestSharedTranscriptOfAModelThatReasonsAndSearches(t *testing.T) {
+	const output = `{"type":"reasoning","id":"rs_7","summary":[{"type":"summary_text","text":"hm"}]},` +
+		`{"type":"web_search_call","id":"ws_7","status":"completed","action":{"type":"search","query":"q"}},` +
+		`{"type":"reasoning","id":"rs_8","summary":[],"encrypted_content":"sealed"},` + storedMessage + `,`
+	harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
+		w.Set(script.InTurn(respondsWith(output, ""), respondsWith("", "")), "a")
+		w.Ask(opens())
+		transcript := withItems(output + `{"type":"message","role":"user","content":"q"}`)
+		w.Equal("status", w.Post("/v1/responses", transcript, asOtherClient...).Status, 200)
+		w.Equal("types and ids", w.LastHit().Get("[input.#.type,input.#.id]").Raw, `[["web_search_call","reasoning","message","message"],[]]`)
+
+		w.Post("/v1/responses", transcript)
+		w.Equal("its owner's ids", w.LastHit().Get("input.#.id").Raw, `["rs_7","ws_7","rs_8","msg_7"]`)
+	})
 }

@@ -50,6 +50,23 @@ func (s Items) Remember(owner health.ID, ids []string) {
 	}
 }
 
+// maxRepeatedID is the length of the longest id that a server is taken to repeat, such
+// as rs_0 or msg_123456. Longer ones are random, and would only crowd the table.
+const maxRepeatedID = 24
+
+// allow notes that a client has got items which no provider stores. They are kept from
+// nobody. But the client may send them back, even if another has an item of the same id.
+func (s Items) allow(owner health.ID, ids []string) {
+	if s.Table == nil {
+		return
+	}
+	for _, id := range ids {
+		if len(id) <= maxRepeatedID {
+			s.pins().Put(ownKey(itemKey(id), owner), health.Pin{Owner: owner}, responseTime)
+		}
+	}
+}
+
 // MayHaveForeign reports whether any item could be known as another client's.
 func (s Items) MayHaveForeign(owner health.ID) bool {
 	if s.Table == nil {
@@ -85,9 +102,12 @@ func (s Items) Foreign(ctx context.Context, owner health.ID, ids []string) []str
 	return foreign
 }
 
-// rememberItems notes whose the items of an attempt's answer are, if its provider stores them.
+// rememberItems notes whose the items are that an attempt has shown the client.
 func (x *execution) rememberItems(a *attempt) {
+	ids := a.reply.Progress().ItemIDs
 	if a.stored {
-		x.engine.Items.Remember(x.job.Owner, a.reply.Progress().ItemIDs)
+		x.engine.Items.Remember(x.job.Owner, ids)
+	} else {
+		x.engine.Items.allow(x.job.Owner, ids)
 	}
 }

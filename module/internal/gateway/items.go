@@ -20,8 +20,9 @@ const itemBatch = 256
 
 // vetItems refuses a body that would have a provider read another client's stored item.
 //
-// Clients may share a transcript, so an item that comes whole only loses its id. The app
-// behind gets the client's own bytes, so there such an item is refused too.
+// Clients may share a transcript, so an item that comes whole only loses its id, and
+// stored reasoning is left out. The app behind gets the client's own bytes, so there such
+// items are refused too.
 func (x *exchange) vetItems(op *protocol.Operation, b *body, forCombo bool) *refusal {
 	items, owner := x.gateway.Engine.Items, x.owner()
 	if b.malformed != nil {
@@ -39,8 +40,8 @@ func (x *exchange) vetItems(op *protocol.Operation, b *body, forCombo bool) *ref
 		return nil
 	}
 	needsForeign := false
-	b.json.EachNamedItem(func(id string, isWhole bool) {
-		needsForeign = needsForeign || (foreign[id] && !isWhole)
+	b.json.EachNamedItem(func(id string, canLoseID bool) {
+		needsForeign = needsForeign || (foreign[id] && !canLoseID)
 	})
 	if needsForeign || !forCombo {
 		return &noItem

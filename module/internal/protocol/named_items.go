@@ -28,18 +28,19 @@ func (p *Progress) NoteItem(id string) {
 func (b Body) MayNameItems() bool { return b.operation.Protocol.Layout().Reference != "" }
 
 // EachNamedItem calls visit with each id that the body could be taken to name an item by.
-// It also says whether the item means the same without that id.
+// It also says whether the conversation can do without that id.
 //
 // A key counts in any letter case and however often it is repeated, since providers
 // differ in which they read.
-func (b Body) EachNamedItem(visit func(id string, isWhole bool)) {
-	historyKey := b.operation.Protocol.Layout().History
+func (b Body) EachNamedItem(visit func(id string, canLoseID bool)) {
+	layout := b.operation.Protocol.Layout()
+	historyKey := layout.History
 	histories := b.object.Lookalikes(historyKey)
 	// WithoutItemIDs can edit only a conversation that is given once, under its proper key.
 	isEditable := len(histories) == 1 && b.object.Get(historyKey) != ""
 	for _, history := range histories {
 		history.Skim("", nil, func(item *rawjson.Members) {
-			canLoseID := isEditable && isWhole(item)
+			canLoseID := isEditable && (isWhole(item) || layout.isStoredReasoning(item))
 			item.Each(func(key string, v rawjson.Value) {
 				isID := strings.EqualFold(key, "id")
 				if (isID || strings.EqualFold(key, approvalKey)) && v.Text() != "" {
@@ -50,13 +51,20 @@ func (b Body) EachNamedItem(visit func(id string, isWhole bool)) {
 	}
 }
 
-// isWhole reports whether an item carries what it says: a message, a call, a result, or
-// reasoning with its content.
+// isWhole reports whether an item carries what it says: a message, a call, a result, a
+// search with its action, or reasoning with its content.
 func isWhole(item *rawjson.Members) bool {
-	return item.Get("content").IsSet() || item.Get("call_id").IsSet() || item.Get("encrypted_content").IsSet()
+	has := func(key string) bool { return item.Get(key).IsSet() }
+	return has("content") || has("call_id") || has("action") || has("encrypted_content")
 }
 
-// WithoutItemIDs returns the body with those ids taken off its items.
+// isStoredReasoning reports whether an item is reasoning whose content only its provider has.
+func (l *Layout) isStoredReasoning(item *rawjson.Members) bool {
+	return l.Reasoning != "" && item.Str("type") == l.Reasoning && !isWhole(item)
+}
+
+// WithoutItemIDs returns the body with those ids taken off its items. Reasoning that is
+// nothing without its id is left out.
 func (b Body) WithoutItemIDs(unwanted map[string]bool) Body {
 	keepWanted := func(dst []byte, key string, v rawjson.Value) []byte {
 		if strings.EqualFold(key, "id") && unwanted[v.Str()] {
@@ -64,11 +72,15 @@ func (b Body) WithoutItemIDs(unwanted map[string]bool) Body {
 		}
 		return append(dst, v...)
 	}
-	key := b.operation.Protocol.Layout().History
-	history := b.object.Get(key)
+	layout := b.operation.Protocol.Layout()
+	history := b.object.Get(layout.History)
 	edited := history.Rewrite(make([]byte, 0, len(history)), func(dst []byte, _ string, item rawjson.Value) []byte {
+		fields := item.Members()
+		if unwanted[fields.Str("id")] && layout.isStoredReasoning(&fields) {
+			return dst
+		}
 		return item.Rewrite(dst, keepWanted)
 	})
-	b.object = b.object.With(key, edited)
+	b.object = b.object.With(layout.History, edited)
 	return b
 }
