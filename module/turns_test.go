@@ -150,3 +150,35 @@ func TestOrderThatCannotBeRepairedIsNotAskedAgain(t *testing.T) {
 		w.Equal("order", w.Order(), "a")
 	})
 }
+
+func TestInstructionsThatEndAConversationAreRepaired(t *testing.T) {
+	for _, message := range []string{
+		"Expected last role User or Tool (or Assistant with prefix True) for serving but got system",
+		"Last message must have role `user`.",
+		"Last message role should be 'user'",
+		"messages.2: role 'system' must precede an 'assistant' message or end the array",
+	} {
+		harness.InMemory(t, "combo combo a/m", func(w *world) {
+			w.Set(refusesOnce(400, message), "a")
+			w.Post("/v1/chat/completions", conversationOf("messages", turnOf("system", "a"), turnOf("user", "q"), turnOf("system", "b"))).ServedBy("a")
+			w.Equal(message, w.LastHit().Get("messages.#.role").Raw, `["system","user","user"]`)
+		})
+	}
+}
+
+func TestRefusedPrefillCostsNoInstructionsTheirRole(t *testing.T) {
+	harness.InMemory(t, "combo combo a/m", func(w *world) {
+		w.Reply(script.Error(400, "", "Last message must have role `user`."), "a")
+		w.Post("/v1/chat/completions", conversationOf("messages", turnOf("user", "q"), turnOf("system", "b"), turnOf("assistant", "a")))
+		w.Equal("order", w.Order(), "a")
+	})
+}
+
+func TestGreetingIsRepairedThoughTheErrorNamesTheSystem(t *testing.T) {
+	const message = "The first message (except the system message) of deepseek-reasoner must be a user message, but an assistant message detected."
+	harness.InMemory(t, "combo combo a/m", func(w *world) {
+		w.Set(refusesOnce(400, message), "a")
+		w.Post("/v1/chat/completions", conversationOf("messages", turnOf("system", "a"), turnOf("assistant", "hello"), turnOf("user", "q"))).ServedBy("a")
+		w.Equal("roles", w.LastHit().Get("messages.#.role").Raw, `["system","user","assistant","user"]`)
+	})
+}

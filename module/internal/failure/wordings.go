@@ -91,6 +91,9 @@ var (
 	// OutOfTurn says that the user and the assistant must take turns, beginning with the user.
 	OutOfTurn = Wording{pattern: outOfTurn}
 
+	// NeedsUserLast says that the conversation must end with the user's turn.
+	NeedsUserLast = Wording{pattern: needsUserLast}
+
 	// NeedsObjectRoot says that a schema must be that of an object.
 	NeedsObjectRoot = Wording{pattern: anyOf(`must (be|have) (an? |of )?(json schema of )?\W*(type\W+)?object`)}
 
@@ -187,6 +190,7 @@ var (
 		`system\W? (message|role|turn|prompt)s? (must|can only|should) (only )?(be|come|appear) (at )?(the )?(first|beginning|start)`,
 		`(only|at most) (one|a single) system (message|prompt)`,
 		`multiple (non-consecutive )?system (message|prompt)s`,
+		`role \W?system\W? must (precede|follow)`,
 	)
 
 	unknownRole = anyOf(
@@ -200,11 +204,16 @@ var (
 		`(successive|consecutive) \W?(user|assistant)\W? (or assistant )?(message|turn|role)s`,
 		`unexpected role \W?(user|assistant|system)\W? after role`,
 		`(conversation|messages) must (start|begin) with (a |the )?\W?user`,
-		`first (non-system )?message (must|should) (be|use|have) (a |the |from the )?\W?user`,
+		`first (non-system )?message (\(except the system message\) of \S+ )?(must|should) (be|use|have) (a |the |from the )?\W?user`,
+	)
+
+	needsUserLast = anyOf(
+		`expected last role user`,
+		`last message (role |of \S+ )?(must|should) (be|have) (a |the |from the |role )?\W?user`,
 	)
 
 	// ofTemplate are the complaints of a chat template, which local servers report as their own errors.
-	ofTemplate = anyOf(misplacedRole.String(), unknownRole.String(), outOfTurn.String())
+	ofTemplate = anyOf(misplacedRole.String(), unknownRole.String(), outOfTurn.String(), needsUserLast.String())
 
 	noImages = anyOf(
 		`\b(image( url| input| content)?|vision|multi-?modal( input)?)s?\W? (is |are )?(not (currently |yet )?supported|unsupported|only supported by)`,

@@ -5,6 +5,7 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 )
 
@@ -76,8 +77,11 @@ func isRoleFix(f fix) bool {
 
 func findRole(p *Prepared, r *failure.Refusal) []fix {
 	later := roleFix{role: "system", sparesLeading: true}
-	if r.Says(failure.MisplacedRole) {
+	if r.Says(failure.MisplacedRole) || (r.Says(failure.NeedsUserLast) && p.endsWithInstructions()) {
 		return []fix{roleFix{role: "developer"}, later}
+	}
+	if r.Says(failure.NeedsUserLast) {
+		return nil // The last turn may be a prefill, and stays.
 	}
 	if r.Says(failure.UnknownRole) && !r.Mentions("got tool") {
 		return p.firstThatChanges(roleFix{role: "developer"}, later, roleFix{role: "system"})
@@ -100,6 +104,16 @@ func findRole(p *Prepared, r *failure.Refusal) []fix {
 	}
 	// Many targets take instructions only at the start, so those are the last to go.
 	return p.firstThatChanges(later, roleFix{role: "system"})
+}
+
+// endsWithInstructions reports whether the last message is the system's or the developer's.
+func (p *Prepared) endsWithInstructions() bool {
+	var last rawjson.Value
+	for message := range p.Body.Get(p.Protocol.Layout().History).Items() {
+		last = message
+	}
+	role := last.Get("role").Str()
+	return role == "system" || role == "developer"
 }
 
 // firstThatChanges returns the first of some fixes that has anything to edit, if any has.
