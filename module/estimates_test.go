@@ -50,6 +50,8 @@ func TestInputsAreEstimatedAsTheyAreBilled(t *testing.T) {
 		"lists of token ids":          {"embeddings", `"input":` + repeatedList(repeatedList("1", 80), 100), 8000},
 		"a prompt of token ids":       {"completions", `"prompt":` + repeatedList("1", 8000), 8000},
 		"token ids before a text":     {"completions", `"prompt":[1,"` + strings.Repeat("four", 8000) + `"]`, 8000},
+		"an image as a data URL":      {"embeddings", `"input":["data:image/png;base64,` + strings.Repeat("QUJD", 250_000) + `"]`, 1500},
+		"text after a data URL":       {"embeddings", `"input":"data:image/png;base64,QUJD` + strings.Repeat(" abc", 8000) + `"`, 8000},
 		"text that looks like base64": {"embeddings", `"input":["` + strings.Repeat("QUJD", 8000) + `"]`, 8000},
 	} {
 		harness.InMemory(t, pricedA, func(w *world) {
@@ -67,6 +69,8 @@ func TestUsageIsReadInEitherSpelling(t *testing.T) {
 		`"prompt_tokens":900,"completion_tokens":5000,"input_tokens":0,"output_tokens":0`:           "900 0 5000",
 		`"prompt_tokens":900,"output_tokens":5000`:                                                  "900 0 5000",
 		`"input_tokens":900,"output_tokens":5000,"input_tokens_details":{"cached_tokens":100}`:      "900 100 5000",
+		`"input_tokens":900,"output_tokens":5000,"prompt_tokens_details":{"cached_tokens":100}`:     "900 100 5000",
+		`"prompt_tokens":900,"completion_tokens":5000,"input_tokens_details":{"cached_tokens":100}`: "900 100 5000",
 		`"input_tokens":900,"output_tokens":5000,"cache_read_input_tokens":100`:                     "1000 100 5000",
 		`"input_tokens":900,"output_tokens":5000,"cache_read_input_tokens":100,"total_tokens":5900`: "900 100 5000",
 	} {

@@ -79,18 +79,26 @@ func (r *Request) inputTokens() int64 {
 	return tokens
 }
 
-// tokensOfInput estimates one input: a text, a list of token ids, or an object.
+// tokensOfInput estimates one input: a text, an image's data URL, a list of token ids, or an object.
 func tokensOfInput(input rawjson.Value) int64 {
 	if isTokenIDs(input) {
 		return int64(strings.Count(string(input), ",") + 1)
 	}
-	// A string is read as text even if it looks like base64. Only an object holds a file.
+	if isImageData(input) {
+		return imageTokens
+	}
+	// Any other string is read as text, even if it looks like base64.
 	encoded := 0
 	if !input.IsString() {
 		encoded = base64Bytes(input)
 	}
 	text := len(input) - encoded
 	return int64((text+bytesPerToken-1)/bytesPerToken + encoded/opaqueBytesPerToken)
+}
+
+// isImageData reports whether a value is the data URL of an image, with no words after it.
+func isImageData(v rawjson.Value) bool {
+	return strings.HasPrefix(string(v), `"data:image`) && !strings.Contains(string(v), " ")
 }
 
 // isTokenIDs reports whether a value is a list of numbers, and so has no text.

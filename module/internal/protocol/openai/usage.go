@@ -35,9 +35,10 @@ func (k UsageKeys) Count(report *rawjson.Members) (protocol.Usage, protocol.Prem
 	count := func(key string) int64 { return report.Get(key).Count() }
 	k = k.usedIn(report)
 
-	// Transcripts spell their details without the plural.
-	in := cmp.Or(report.Get(k.Input+"_details"), report.Get("input_token_details")).Members()
-	out := report.Get(k.Output + "_details").Members()
+	// The details need not be spelt as their count is. Transcripts leave out the plural.
+	ownDetails := report.Get(k.Input + "_details")
+	in := cmp.Or(ownDetails, report.Get("prompt_tokens_details"), report.Get("input_tokens_details"), report.Get("input_token_details")).Members()
+	out := cmp.Or(report.Get(k.Output+"_details"), report.Get("completion_tokens_details"), report.Get("output_tokens_details")).Members()
 
 	lifetimes := in.Get("cache_write_tokens_details")
 	premium := protocol.Premium{
@@ -58,7 +59,7 @@ func (k UsageKeys) Count(report *rawjson.Members) (protocol.Usage, protocol.Prem
 		Reasoning:  cmp.Or(out.Get("reasoning_tokens").Count(), count("reasoning_tokens")),
 	}
 	total := count("total_tokens")
-	if total == 0 && k.Input == ResponsesUsage.Input && in.Value == "" && hasClaudesCache(report) {
+	if total == 0 && k.Input == ResponsesUsage.Input && ownDetails == "" && hasClaudesCache(report) {
 		u.Input += u.Cached + u.CacheWrite // Claude's own report counts the cache beside the input.
 	} else {
 		includeCache(&u, total, written > 0)
