@@ -183,3 +183,17 @@ func TestSharedTranscriptOfAModelThatReasonsAndSearches(t *testing.T) {
 		w.Equal("its owner's ids", w.LastHit().Get("input.#.id").Raw, `["rs_7","ws_7","rs_8","msg_7"]`)
 	})
 }
+
+func TestConversationBelongsToTheFirstClientThatUsesIt(t *testing.T) {
+	in := func(field string) string { return withItems(`{"role":"user","content":"q"}`, field) }
+	harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
+		w.Set(respondsWith("", `"conversation":{"id":"conv_7"},`), "a")
+		w.Post("/v1/responses", in(`"conversation":"conv_7"`))
+		for _, field := range []string{`"conversation":"conv_7"`, `"conversation":{"id":"conv_7"}`, `"Conversation":{"ID":"conv_7"}`} {
+			w.Order()
+			itemNotFound(w, w.Post("/v1/responses", in(field), asOtherClient...))
+			w.Equal("its owner", w.Post("/v1/responses", in(field)).Status, 200)
+		}
+		w.Equal("another conversation", w.Post("/v1/responses", in(`"conversation":"conv_8"`), asOtherClient...).Status, 200)
+	})
+}

@@ -10,10 +10,10 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/sse"
 )
 
-var noItem = refusal{http.StatusNotFound, "item_not_found", "The input names an item by its id, and there is no item with that id"}
+var noItem = refusal{http.StatusNotFound, "item_not_found", "The request names an item or a conversation by its id, and there is none with that id"}
 
 // itemID finds what may be the id of an item in a body that we cannot read.
-var itemID = regexp.MustCompile(`(?i)"(approval_request_)?id"`)
+var itemID = regexp.MustCompile(`(?i)"(id|approval_request_id|conversation)"`)
 
 // itemBatch is how many ids are looked up at once. A body may have millions.
 const itemBatch = 256

@@ -9,9 +9,13 @@ import (
 
 // A provider may look up any item of a conversation by its id, and not only a reference.
 // Reasoning and the work of a hosted tool are often sent as little more than that id.
+// A conversation that the provider stores is named by its id too, and counts as one more item.
 
 // approvalKey is the key by which an approval names the stored request that it answers.
 const approvalKey = "approval_request_id"
+
+// conversationKey is the key by which a request names a stored conversation.
+const conversationKey = "conversation"
 
 // maxItemIDs bounds the items of one reply whose ids are noted.
 const maxItemIDs = 1024
@@ -33,6 +37,17 @@ func (b Body) MayNameItems() bool { return b.operation.Protocol.Layout().Referen
 // A key counts in any letter case and however often it is repeated, since providers
 // differ in which they read.
 func (b Body) EachNamedItem(visit func(id string, canLoseID bool)) {
+	for _, conversation := range b.object.Lookalikes(conversationKey) {
+		if conversation.Text() != "" {
+			visit(conversation.Str(), false)
+		}
+		for key, v := range conversation.Fields() {
+			if strings.EqualFold(key, "id") && v.Text() != "" {
+				visit(v.Str(), false)
+			}
+		}
+	}
+
 	layout := b.operation.Protocol.Layout()
 	historyKey := layout.History
 	histories := b.object.Lookalikes(historyKey)

@@ -162,6 +162,8 @@ func (d *decoder) readHead(response rawjson.Members) {
 			if d.ID == "" && !d.Keeps() {
 				d.ID = d.Copy(v.Str())
 			}
+		case "conversation":
+			d.NoteItem(v.Get("id").Str())
 		case "model":
 			model = v
 		case "store":
