@@ -167,10 +167,14 @@ func TestChunkingChangesNothing(t *testing.T) {
 			n := min(len(rest), sizes[len(chunks)%len(sizes)])
 			chunks, rest = append(chunks, strings.NewReader(rest[:n])), rest[n:]
 		}
-		want := attempt(c.protocol, true, nil, iotest.DataErrReader(io.MultiReader(strings.NewReader(body), end)), c.fields...)
-		if got := attempt(c.protocol, true, nil, io.MultiReader(append(chunks, end)...), c.fields...); got != want {
-			t.Fatalf("in chunks %+v\nat once %+v", got, want)
-		}
+
+		// An error event has the time in it, so the clock must stand still between the two.
+		rapid.SyncTest(t, func(t *rapid.T) {
+			want := attempt(c.protocol, true, nil, iotest.DataErrReader(io.MultiReader(strings.NewReader(body), end)), c.fields...)
+			if got := attempt(c.protocol, true, nil, io.MultiReader(append(chunks, end)...), c.fields...); got != want {
+				t.Fatalf("in chunks %+v\nat once %+v", got, want)
+			}
+		})
 	})
 }
 
