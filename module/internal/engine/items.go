@@ -41,7 +41,9 @@ func (s Items) Remember(owner health.ID, ids []string) {
 	if s.Table == nil || len(ids) == 0 {
 		return
 	}
-	s.Table.firstOwner.CompareAndSwap(nil, &owner)
+	if s.Table.firstOwner.Load() == nil {
+		s.Table.firstOwner.CompareAndSwap(nil, new(owner))
+	}
 	if *s.Table.firstOwner.Load() != owner {
 		s.Table.hasSeveralOwners.Store(true)
 	}
