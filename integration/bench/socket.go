@@ -12,7 +12,6 @@ import (
 
 	"github.com/coder/websocket"
 	"github.com/tidwall/gjson"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/caddycombo/caddy-combo/integration/script"
 )
@@ -95,30 +94,11 @@ func (b *bench) socketRound(s *server, w workload) (cost, error) {
 		sockets = append(sockets, c)
 	}
 
-	before, err := s.usage("")
-	if err != nil {
-		return cost{}, err
-	}
-	latencies := make([]float64, w.requests)
-	var clients errgroup.Group
-	for first, c := range sockets {
-		clients.Go(func() error {
-			for i := first; i < w.requests; i += len(sockets) {
-				began := time.Now()
-				if err := c.ask(want); err != nil {
-					return err
-				}
-				latencies[i] = float64(time.Since(began).Microseconds())
-			}
-			return nil
-		})
-	}
-	if err := clients.Wait(); err != nil {
-		return cost{}, err
-	}
-	after, err := s.usage("")
-	cpu := float64((after.CPU - before.CPU).Microseconds())
-	return cost{cpu: cpu / float64(w.requests), latency: median(latencies)}, err
+	return s.measure(w, func(client int) (time.Duration, error) {
+		began := time.Now()
+		err := sockets[client].ask(want)
+		return time.Since(began), err
+	})
 }
 
 // checkIdleSockets prints the memory that a socket holds after one small turn. It fails

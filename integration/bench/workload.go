@@ -309,6 +309,28 @@ func (b *bench) round(s *server, w workload) (cost, error) {
 		}
 	}
 
+	bodies := make([]bytes.Buffer, w.clients)
+	return s.measure(w, func(client int) (time.Duration, error) {
+		began := time.Now()
+		response, err := s.post(w, client)
+		if err != nil {
+			return 0, err
+		}
+		body := &bodies[client]
+		body.Reset()
+		_, err = body.ReadFrom(response.Body)
+		latency := time.Since(began)
+		_ = response.Body.Close()
+		if err != nil || response.StatusCode != http.StatusOK || !right(body) {
+			return 0, fmt.Errorf("%s: wrong answer (%v): %d %.300s", w.name, err, response.StatusCode, body)
+		}
+		return latency, nil
+	})
+}
+
+// measure returns the cost of one round. ask makes one request as that client, and
+// returns how long the answer took.
+func (s *server) measure(w workload, ask func(client int) (time.Duration, error)) (cost, error) {
 	before, err := s.usage("")
 	if err != nil {
 		return cost{}, err
@@ -318,27 +340,18 @@ func (b *bench) round(s *server, w workload) (cost, error) {
 	var clients errgroup.Group
 	for client := range w.clients {
 		clients.Go(func() error {
-			var body bytes.Buffer
 			for {
 				// Each client takes the next request until none is left.
 				i := sent.Add(1) - 1
 				if i >= int64(w.requests) {
-					break
+					return nil
 				}
-				began := time.Now()
-				response, err := s.post(w, client)
+				latency, err := ask(client)
 				if err != nil {
 					return err
 				}
-				body.Reset()
-				_, err = body.ReadFrom(response.Body)
-				latencies[i] = float64(time.Since(began).Microseconds())
-				_ = response.Body.Close()
-				if err != nil || response.StatusCode != http.StatusOK || !right(&body) {
-					return fmt.Errorf("%s: wrong answer (%v): %d %.300s", w.name, err, response.StatusCode, &body)
-				}
+				latencies[i] = float64(latency.Microseconds())
 			}
-			return nil
 		})
 	}
 	if err := clients.Wait(); err != nil {
