@@ -11,8 +11,7 @@ import (
 // mayHoldThreads reports whether the model's provider may hold threads in that
 // protocol. One whose vendor is not known may be a proxy for one that does.
 func (m *Model) mayHoldThreads(p protocol.Protocol) bool {
-	speaks := len(m.protocols()) == 0 || slices.Contains(m.protocols(), p)
-	return speaks && (m.Provider.Vendor == nil || m.Provider.Vendor.Threads)
+	return m.speaks(p) && (m.Provider.Vendor == nil || m.Provider.Vendor.Threads)
 }
 
 // withoutUselessThread returns the request less a thread that the model could not create.

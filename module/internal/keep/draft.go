@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"hash/maphash"
-	"strings"
 
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
@@ -53,17 +52,9 @@ func (d *Draft) Size() int { return d.turn.size() }
 func (k *Keeper) Follow(response *Kept, lists ...rawjson.Value) *Draft {
 	var runs []string
 	for _, list := range lists {
-		runs = append(runs, itemsOf(list))
+		runs = append(runs, list.Inside())
 	}
 	return newDraft(response.owner, response.segment, runs)
-}
-
-// itemsOf returns an array's items with the commas between them.
-func itemsOf(list rawjson.Value) string {
-	if !list.IsArray() {
-		return ""
-	}
-	return strings.TrimSpace(string(list[1 : len(list)-1]))
 }
 
 // Begin returns the draft of a turn whose input is its whole conversation.
@@ -86,7 +77,7 @@ func (k *Keeper) Begin(ctx context.Context, owner health.ID, input rawjson.Value
 	}
 
 	// An input that is repeated whole is a new conversation, which must not renew the old one.
-	previous, rest := "", []string{itemsOf(input)}
+	previous, rest := "", []string{input.Inside()}
 	for i := count - 2; i >= max(0, count-maxLookBack); i-- {
 		segment, known := k.Store.inputs.Get(keys[i%maxLookBack])
 		if known && k.renew(ctx, Secret{Owner: owner, Kind: segmentKind, ID: segment}.name()) {

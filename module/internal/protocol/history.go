@@ -53,7 +53,7 @@ func joinedSize(lists []rawjson.Value) int {
 func joinIn(buffer []byte, lists []rawjson.Value) []byte {
 	joined := append(buffer, '[')
 	for _, list := range lists {
-		items := elements(rawjson.Value(strings.TrimSpace(string(list))))
+		items := rawjson.Value(strings.TrimSpace(string(list))).Inside()
 		if items != "" && len(joined) > 1 {
 			joined = append(joined, ',')
 		}

@@ -41,7 +41,7 @@ func (r *Request) Instructed(instruction string) *Request {
 	history := r.history()
 	first := history.First()
 	if first.Get("role").Str() != "system" || first.Get("content") == "" {
-		return r.with(l.History, appendArray(nil, message("system", text), elements(history)))
+		return r.with(l.History, appendArray(nil, message("system", text), history.Inside()))
 	}
 
 	// Many chat templates allow only one system message, so the instruction joins it.
@@ -71,7 +71,7 @@ func (r *Request) Restarted(text string) *Request {
 		isOther := func(item rawjson.Value) bool { return !r.isToolList(item) }
 		toolLists = rawjson.ValueOf(history.Without(nil, isOther))
 	}
-	history := appendArray(nil, elements(toolLists), l.shape().UserMessage(rawjson.Escape(text)))
+	history := appendArray(nil, toolLists.Inside(), l.shape().UserMessage(rawjson.Escape(text)))
 	body := r.Body.Without(slices.Concat(l.Instructions, l.State)...)
 	return newRequest(r.Operation, body.With(l.History, history))
 }
@@ -79,7 +79,7 @@ func (r *Request) Restarted(text string) *Request {
 // Continued returns the request with one more user message.
 func (r *Request) Continued(text string) *Request {
 	history := r.history()
-	earlier := elements(history)
+	earlier := history.Inside()
 	if history.IsString() {
 		earlier = message("user", history.Text())
 	}
@@ -114,7 +114,7 @@ func (r *Request) with(key string, value []byte) *Request {
 // appendLedBy appends content, which is a string or a list of blocks, with text put first.
 func appendLedBy(dst []byte, text rawjson.Text, content rawjson.Value) []byte {
 	if content.IsArray() {
-		return appendArray(dst, `{"type":"text","text":"`+string(text)+`"}`, elements(content))
+		return appendArray(dst, `{"type":"text","text":"`+string(text)+`"}`, content.Inside())
 	}
 	if content.Text() == "" {
 		return append(dst, Quoted(text)...)
@@ -127,14 +127,6 @@ func appendLedBy(dst []byte, text rawjson.Text, content rawjson.Value) []byte {
 // message returns a message of plain text, in the usual shape.
 func message(role string, text rawjson.Text) string {
 	return `{"role":"` + role + `","content":"` + string(text) + `"}`
-}
-
-// elements returns what is between an array's brackets, or nothing for another value.
-func elements(v rawjson.Value) string {
-	if !v.IsArray() {
-		return ""
-	}
-	return strings.TrimSpace(string(v[1 : len(v)-1]))
 }
 
 // appendArray appends an array made of two runs of elements. Either may be empty.

@@ -158,7 +158,7 @@ func (f *Fit) RecastInstructions(p Protocol) bool {
 		return false
 	}
 	first := string(AppendMarked([]byte(`{"role":"user","content":`), instructions)) + "}"
-	history := appendArray(nil, first, elements(f.request(p).Input()))
+	history := appendArray(nil, first, f.request(p).Input().Inside())
 	f.Body = f.Body.Without(key).With(layout.History, history)
 	return true
 }

@@ -1,12 +1,14 @@
 package rawjson
 
-import "bytes"
+import "strings"
 
-// Inside returns what is between an array's brackets, or nothing for another value. It
-// is not a copy, and must not be changed.
-func (v Value) Inside() []byte {
+// Inside returns what is between an array's brackets, or nothing for another value.
+func (v Value) Inside() string {
 	if !v.IsArray() || len(v) < len("[]") {
-		return nil
+		return ""
 	}
-	return bytes.TrimSpace(readOnly(v[1 : len(v)-1]))
+	return strings.TrimSpace(string(v[1 : len(v)-1]))
 }
+
+// InsideBytes is Inside as bytes. They are not a copy, and must not be changed.
+func (v Value) InsideBytes() []byte { return readOnly(v.Inside()) }

@@ -81,6 +81,14 @@ func (v Value) First() Value {
 	return ""
 }
 
+// Last returns the last element of an array that is not null.
+func (v Value) Last() (last Value) {
+	for item := range v.Items() {
+		last = item
+	}
+	return last
+}
+
 // Any reports whether an element of an array passes the test. Nulls are not tested.
 func (v Value) Any(test func(Value) bool) bool {
 	for item := range v.Items() {

@@ -173,7 +173,7 @@ func (q request) withHistory() [][]byte {
 
 	pieces := [][]byte{[]byte(`{"input":[`)}
 	for _, list := range append(lists(q.earlier), q.input) {
-		items := list.Inside()
+		items := list.InsideBytes()
 		if len(items) == 0 {
 			continue
 		}

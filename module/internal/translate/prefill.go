@@ -88,10 +88,7 @@ func (t Target) canPrefillIn(needed, client protocol.Protocol) bool {
 
 // awaitsAssistant reports whether the conversation ends in a message that is not the assistant's.
 func (p *Prepared) awaitsAssistant() bool {
-	var last rawjson.Value
-	for item := range p.Body.Get(p.Protocol.Layout().History).Items() {
-		last = item
-	}
+	last := p.Body.Get(p.Protocol.Layout().History).Last()
 	return last != "" && last.Get("role").Str() != "assistant"
 }
 

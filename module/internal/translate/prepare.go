@@ -128,11 +128,11 @@ func Prepare(r *protocol.Request, t Target) (*Prepared, error) {
 	var err error
 	switch {
 	case len(t.Protocols) == 0 || slices.Contains(t.Protocols, r.Protocol):
-		err = p.keepProtocol(t, rules, r.Operation.Generates)
+		err = p.keepProtocol(t, rules)
 	case r.Operation.Generates:
 		err = p.translate(t.Protocols, t, rules)
 	default:
-		err = errors.New("this endpoint is never translated")
+		err = errNeverTranslated
 	}
 	if err != nil {
 		return p, err
@@ -186,16 +186,18 @@ func (t Target) adjustLimit(limit int) int {
 	return limit
 }
 
+var errNeverTranslated = errors.New("this endpoint is never translated")
+
 // keepProtocol prepares the request for a target that speaks the client's
 // protocol. It translates all the same where the vendor's rules call for that,
 // if the request is one to which a model generates an answer.
-func (p *Prepared) keepProtocol(t Target, rules vendors.Rules, generates bool) error {
+func (p *Prepared) keepProtocol(t Target, rules vendors.Rules) error {
 	own := p.Protocol
 	fit := &protocol.Fit{Rules: rules, Body: p.Body}
 	own.Conform(fit)
 	fit.Reword = fit.Reword || t.rewords
-	if fit.Reword && !generates {
-		return errors.New("this endpoint is never translated")
+	if fit.Reword && !p.request.Operation.Generates {
+		return errNeverTranslated
 	}
 	if fit.Reword {
 		return p.translate([]protocol.Protocol{own}, t, rules)

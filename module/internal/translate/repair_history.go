@@ -5,7 +5,6 @@ import (
 
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
-	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 	"github.com/caddycombo/caddy-combo/module/internal/vendors"
 )
 
@@ -108,10 +107,7 @@ func findRole(p *Prepared, r *failure.Refusal) []fix {
 
 // endsWithInstructions reports whether the last message is the system's or the developer's.
 func (p *Prepared) endsWithInstructions() bool {
-	var last rawjson.Value
-	for message := range p.Body.Get(p.Protocol.Layout().History).Items() {
-		last = message
-	}
+	last := p.Body.Get(p.Protocol.Layout().History).Last()
 	role := last.Get("role").Str()
 	return role == "system" || role == "developer"
 }

@@ -96,14 +96,7 @@ const triggerReach = 4 << 10
 // EndsInTrigger reports whether the last item of an input asks for a compaction.
 func EndsInTrigger(input rawjson.Value) bool {
 	end := input[max(0, len(input)-triggerReach):]
-	if !strings.Contains(string(end), triggerType) {
-		return false
-	}
-	var last rawjson.Value
-	for item := range input.Items() {
-		last = item
-	}
-	return isTrigger(last)
+	return strings.Contains(string(end), triggerType) && isTrigger(input.Last())
 }
 
 // SummaryRequest turns a request for a compaction into one for the text of a summary.
