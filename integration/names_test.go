@@ -43,7 +43,9 @@ func askNames(w *world, from, to int) {
 }
 
 func TestMadeUpNamesLeaveEverythingBounded(t *testing.T) {
-	const warmUp = 6500 // the embeddings among them fill the largest table, of 4,096
+	// The largest table is health's. It has room for 8,192 models that answer and as
+	// many that do not, and every second name is of each kind.
+	const warmUp = 2 * 8192
 	s, w := startStore(t), live.New(t)
 	w.Forgetful, w.Config.Global = true, "log receipts {\n output discard\n include http.handlers.combos\n}"
 	w.Set(func(h *script.Hit) script.Reply {
@@ -55,10 +57,13 @@ func TestMadeUpNamesLeaveEverythingBounded(t *testing.T) {
 		}
 		return script.Healthy(h)
 	}, "a")
-	w.Spawn(s.config()+"combo * a/*", "STORE_PASSWORD="+storePassword)
+	// With no ledger file there is no history, which takes 100,000 failures to fill.
+	// Its own tests show that it is bounded.
+	w.Spawn(s.config()+"ledger off; combo * a/*", "STORE_PASSWORD="+storePassword)
 
 	measure := func() (heap int64, series, rows, keys int) {
 		w.Admin("/debug/pprof/heap?gc=1", "")
+		w.Admin("/debug/pprof/heap?gc=1", "") // The second collection empties the pools.
 		return memory(w, "HeapAlloc"), strings.Count(w.Admin("/metrics", "").Body, "\ncaddy_combos_"),
 			int(w.Admin("/combos/usage?by=combo,model", "").Get("rows.#").Int()), int(s.DBSize(w.Context()).Val())
 	}
