@@ -45,7 +45,7 @@ func serve(now time.Time, r *Replica, p *Prompt) { r.Visit(now, p).End(now) }
 
 // firstChoice returns the index of the best replica, when all are fit.
 func firstChoice(t *Table, p *Prompt, fleet []*Replica, prefer Preference) int {
-	for index := range t.Rank(start, p, fleet, prefer, func(int) bool { return true }) {
+	for index := range t.Rank(start, p, fleet, prefer, func(int) bool { return true }).Indexes {
 		return index
 	}
 	return -1
@@ -130,7 +130,7 @@ func TestAnUnfitReplicaComesLastAndCrowdsNoOther(t *testing.T) {
 		fleet[2].Visit(start, new(Prompt))
 	}
 	order := table.Rank(start, p, fleet, Preference{}, func(index int) bool { return index != 0 })
-	expect(t, "order", fmt.Sprint(slices.Collect(order)), "[2 1 0]")
+	expect(t, "order", fmt.Sprint(slices.Collect(order.Indexes)), "[2 1 0]")
 }
 
 func TestPreference(t *testing.T) {

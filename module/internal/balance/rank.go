@@ -2,7 +2,6 @@ package balance
 
 import (
 	"cmp"
-	"iter"
 	"math"
 	"slices"
 	"time"
@@ -43,27 +42,36 @@ type bid struct {
 	inFlight int
 }
 
-// Rank yields the indexes of the replicas, starting with the one at which the prompt's
-// first token should come soonest. Replicas that tie take turns, and those that are not fit
-// come last. isFit is asked about as few as possible, since most requests need only one.
-func (t *Table) Rank(now time.Time, p *Prompt, replicas []*Replica, prefer Preference, isFit func(index int) bool) iter.Seq[int] {
+// A Ranking is the order in which one request is to try some replicas.
+type Ranking struct {
+	bids  []bid
+	isFit func(index int) bool
+}
+
+// Rank orders the replicas, starting with the one at which the prompt's first token should
+// come soonest. Replicas that tie take turns, and those that are not fit come last.
+func (t *Table) Rank(now time.Time, p *Prompt, replicas []*Replica, prefer Preference, isFit func(index int) bool) Ranking {
 	bids := t.collectBids(now, p, replicas, prefer)
 	markCrowded(bids, isFit)
 	slices.SortFunc(bids, func(a, b bid) int {
 		return cmp.Or(a.crowded-b.crowded, a.cost-b.cost, cmp.Compare(a.turn, b.turn), a.index-b.index)
 	})
-	return func(yield func(int) bool) {
-		var unfit []int
-		for _, b := range bids {
-			if !isFit(b.index) {
-				unfit = append(unfit, b.index)
-			} else if !yield(b.index) {
-				return
-			}
+	return Ranking{bids: bids, isFit: isFit}
+}
+
+// Indexes yields the index of each replica, in order. It asks isFit about as few as
+// possible, since most requests need only one.
+func (r Ranking) Indexes(yield func(int) bool) {
+	var unfit []int
+	for _, b := range r.bids {
+		if !r.isFit(b.index) {
+			unfit = append(unfit, b.index)
+		} else if !yield(b.index) {
+			return
 		}
-		slices.Sort(unfit)
-		slices.Values(unfit)(yield)
 	}
+	slices.Sort(unfit)
+	slices.Values(unfit)(yield)
 }
 
 func (t *Table) collectBids(now time.Time, p *Prompt, replicas []*Replica, prefer Preference) []bid {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -128,7 +129,7 @@ func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure 
 		a.room = x.newRoom()
 	}
 
-	send := x.job.Caller.Sender(a.seat.Upstream, upstream.Attempt{
+	outgoing := upstream.Attempt{
 		Model:      a.model.ID,
 		Path:       prepared.Path,
 		Addresser:  a.model.addresser(prepared.Protocol),
@@ -137,7 +138,10 @@ func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure 
 		Stream:     request.Stream,
 		Translated: prepared.Exchange != nil,
 		Sent:       &a.sent,
-	})
+	}
+	send := func(ctx context.Context) (*http.Response, error) {
+		return x.job.Caller.Send(ctx, a.seat.Upstream, outgoing)
+	}
 	a.reply = preflight.Run(ctx, preflight.Spec{
 		Request:      request,
 		Upstream:     prepared.Protocol,

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"context"
+	"net/http"
+
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
@@ -61,8 +64,8 @@ type Job struct {
 
 // A Caller is whoever sent a request, as attempts need to know it.
 type Caller interface {
-	// Sender returns the function that makes one attempt on the caller's behalf.
-	Sender(u *upstream.Upstream, a upstream.Attempt) preflight.Send
+	// Send makes one attempt on the caller's behalf, and returns the start of its reply.
+	Send(ctx context.Context, u *upstream.Upstream, a upstream.Attempt) (*http.Response, error)
 
 	// Session returns the name that it gave its conversation outside the body, if any.
 	Session() string

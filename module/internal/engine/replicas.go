@@ -46,7 +46,7 @@ func (e *Engine) Reassess(m *Model) {
 func (m *Model) seatsFor(c *candidate, granted bool) iter.Seq[*Seat] {
 	return func(yield func(*Seat) bool) {
 		if m.hasSeveralReplicas() {
-			m.seatsByReplica(c, granted)(yield)
+			m.seatsByReplica(c, granted, yield)
 		} else {
 			m.seatsFrom(c.firstSeat)(yield)
 		}
@@ -55,35 +55,33 @@ func (m *Model) seatsFor(c *candidate, granted bool) iter.Seq[*Seat] {
 
 // seatsByReplica is seatsFor for a model with several replicas. The candidate's first seat
 // says whose turn it is among the provider keys. It leads only if there is a reason.
-func (m *Model) seatsByReplica(c *candidate, granted bool) iter.Seq[*Seat] {
-	return func(yield func(*Seat) bool) {
-		// A retry or a repair goes back to its seat. So does encrypted reasoning,
-		// which no other seat may be able to read.
-		first := c.firstSeat
-		leads := granted || c.replicas.visited || first.ID() == c.call.lead && c.call.request.CarriesEncryptedReasoning()
-		if leads && !yield(first) {
-			return
-		}
+func (m *Model) seatsByReplica(c *candidate, granted bool, yield func(*Seat) bool) {
+	// A retry or a repair goes back to its seat. So does encrypted reasoning,
+	// which no other seat may be able to read.
+	first := c.firstSeat
+	leads := granted || c.replicas.visited || first.ID() == c.call.lead && c.call.request.CarriesEncryptedReasoning()
+	if leads && !yield(first) {
+		return
+	}
 
-		firstKey := slices.Index(m.SeatsAt(first.Upstream.Replica), first)
-		for index := range m.rankReplicas(c) {
-			seats := m.SeatsAt(m.Provider.Replicas[index])
-			for i := range seats {
-				seat := seats[(firstKey+i)%len(seats)]
-				if leads && seat == first {
-					continue
-				}
-				if !yield(seat) {
-					return
-				}
+	firstKey := slices.Index(m.SeatsAt(first.Upstream.Replica), first)
+	for index := range m.rankReplicas(c).Indexes {
+		seats := m.SeatsAt(m.Provider.Replicas[index])
+		for i := range seats {
+			seat := seats[(firstKey+i)%len(seats)]
+			if leads && seat == first {
+				continue
+			}
+			if !yield(seat) {
+				return
 			}
 		}
 	}
 }
 
-// rankReplicas yields the indexes of the provider's replicas, with the best for the
-// candidate first. Those that are not fit come last.
-func (m *Model) rankReplicas(c *candidate) iter.Seq[int] {
+// rankReplicas orders the provider's replicas, with the best for the candidate first.
+// Those that are not fit come last.
+func (m *Model) rankReplicas(c *candidate) balance.Ranking {
 	x, now := c.call.exec, time.Now()
 	isFit := func(seat *Seat) bool {
 		return c.mayUse(seat) && seat.Status(now).Condition < health.Suspect && seat.ID() != x.avoid

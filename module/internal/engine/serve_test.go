@@ -34,9 +34,9 @@ type fakeCaller struct {
 	tried   []string
 }
 
-func (c *fakeCaller) Sender(u *upstream.Upstream, _ upstream.Attempt) preflight.Send {
+func (c *fakeCaller) Send(ctx context.Context, u *upstream.Upstream, _ upstream.Attempt) (*http.Response, error) {
 	c.tried = append(c.tried, u.Key)
-	return c.replies[u.Key]
+	return c.replies[u.Key](ctx)
 }
 
 func (*fakeCaller) Buffer(size int) []byte { return make([]byte, 0, size) }

@@ -137,7 +137,7 @@ func (l *Ledger) tryAdmit(now time.Time, r Request) (*Ticket, *Refusal) {
 		return nil, refusal
 	}
 
-	ticket := &Ticket{ledger: l, client: r.Client, combo: r.Combo, freeOnly: freeOnly}
+	ticket := &Ticket{ledger: l, client: r.Client, combo: r.Combo, metered: r.Client.Metered(), freeOnly: freeOnly}
 	ticket.reserve(r.Reserve)
 	l.countInFlight(r.Client, 1)
 	for account := range r.Client.Accounts() {

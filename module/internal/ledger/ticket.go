@@ -8,6 +8,9 @@ type Ticket struct {
 	client *Client
 	combo  string
 
+	// metered is whether the client is, which every attempt asks several times.
+	metered bool
+
 	// freeOnly is set if the request may use only free targets, and says why.
 	freeOnly *Refusal
 
@@ -20,7 +23,7 @@ type Ticket struct {
 func (t *Ticket) Budgeted() bool { return t != nil && t.client.Budgeted() }
 
 // Metered reports whether the request is under a limit that depends on usage.
-func (t *Ticket) Metered() bool { return t != nil && t.client.Metered() }
+func (t *Ticket) Metered() bool { return t != nil && t.metered }
 
 // LimitsTokens reports whether the request's client is under a rate limit on tokens.
 func (t *Ticket) LimitsTokens() bool { return t != nil && t.client.anyAccount(Account.LimitsTokens) }

@@ -91,12 +91,7 @@ func Streamable(r *Request) ReplyForm {
 }
 
 // Returns says what form the request's reply takes.
-func (r *Request) Returns() ReplyForm {
-	if r.Operation.Returns == nil {
-		return JSON
-	}
-	return r.Operation.Returns(r)
-}
+func (r *Request) Returns() ReplyForm { return r.form }
 
 // A Body is a client's request before it is known to be for a combo.
 type Body struct {

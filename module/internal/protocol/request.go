@@ -30,6 +30,9 @@ type Request struct {
 	// Stream is whether the reply is to be streamed.
 	Stream bool
 
+	// form is the one that the reply takes.
+	form ReplyForm
+
 	// Each of these costs a pass over the conversation, and every target may ask.
 	tokens      lazy[int]
 	hasImages   lazy[bool]
@@ -48,12 +51,17 @@ func (l *lazy[T]) get(find func() T) T {
 }
 
 func newRequest(op *Operation, body rawjson.Object) *Request {
-	return &Request{
+	r := &Request{
 		Operation: op,
 		Protocol:  op.Protocol,
 		Body:      body,
 		Stream:    op.Generates && body.Get("stream") == "true",
+		form:      JSON,
 	}
+	if op.Returns != nil {
+		r.form = op.Returns(r)
+	}
+	return r
 }
 
 // history returns the conversation: a list of items, or in Responses perhaps a string.

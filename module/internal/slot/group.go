@@ -12,10 +12,12 @@ func (p *Pool) TakeIn(g *Group, name string, most int) *Slot {
 	if g.counters == nil {
 		g.counters = make(map[string]*Counter)
 	}
-	if g.counters[name] == nil {
-		g.counters[name] = new(Counter)
+	counter := g.counters[name]
+	if counter == nil {
+		counter = new(Counter)
+		g.counters[name] = counter
 	}
-	s := p.take([]Limit{{Counter: g.counters[name], Max: most}})
+	s := p.take([]Limit{{Counter: counter, Max: most}})
 	if s != nil {
 		s.group, s.name = g, name
 	}

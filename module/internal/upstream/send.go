@@ -11,11 +11,6 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 )
 
-// Sender returns the function that makes one attempt at an upstream.
-func (in *Inbound) Sender(u *Upstream, a Attempt) func(context.Context) (*http.Response, error) {
-	return func(ctx context.Context) (*http.Response, error) { return in.Send(ctx, u, a) }
-}
-
 // Send makes one attempt at an upstream. Redirects are not followed.
 func (in *Inbound) Send(ctx context.Context, u *Upstream, a Attempt) (*http.Response, error) {
 	if u.URL == nil {
