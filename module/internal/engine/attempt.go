@@ -24,11 +24,10 @@ type attempt struct {
 	seat  *Seat
 
 	// It holds these until it is released.
-	health   health.Attempt
-	slot     *slot.Slot
-	pass     *ledger.Pass   // under the provider's limits
-	visit    *balance.Visit // nil unless the seat is at a replica
-	inFlight bool           // it is counted in the meter
+	health health.Attempt
+	slot   *slot.Slot
+	pass   *ledger.Pass   // under the provider's limits
+	visit  *balance.Visit // nil unless the seat is at a replica
 
 	entry *receipt.Attempt // its record, which outlives all the rest
 	index int              // of the entry in the receipt
@@ -43,6 +42,7 @@ type attempt struct {
 	reply    *preflight.Reply
 	room     *slot.Share // counts the reply while it is held in memory
 	echo     string      // the end of the client's text, which the reply repeats
+	inFlight bool        // it is counted in the meter, until it is released
 	finished bool
 
 	// These say who may keep its response.

@@ -49,11 +49,11 @@ type Clues struct {
 	Prompt int64
 	Upload int64
 
-	// HidesReasoning is whether the model is known to reason without showing it.
-	HidesReasoning bool
-
 	// Sent is when the request was sent.
 	Sent time.Time
+
+	// HidesReasoning is whether the model is known to reason without showing it.
+	HidesReasoning bool
 
 	// Abandoned is whether the client left while a whole answer was being written.
 	Abandoned bool

@@ -81,13 +81,13 @@ type Prepared struct {
 	// HideUsage is whether the usage was asked for by us and not by the client.
 	HideUsage bool
 
+	InWords InWords
+
 	// Exchange translates the reply. It is nil if the reply can be passed on as it is.
 	Exchange *Exchange
 
 	// Header has the headers that replace the client's. One with no values is not sent.
 	Header http.Header
-
-	InWords InWords
 
 	// Repairs counts the refusals after which the request has been mended.
 	Repairs int
