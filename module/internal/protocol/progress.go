@@ -180,7 +180,6 @@ func (p *Progress) Observe(event sse.Event) {
 		p.delta.pattern.Forget()
 		return
 	}
-	// The last four keys change from one event to the next, and mean nothing to us.
 	layout := p.upstream.Layout()
 	noise := usualNoise
 	if layout.Noise != nil {
