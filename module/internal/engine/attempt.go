@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -129,7 +128,7 @@ func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure 
 		a.room = x.newRoom()
 	}
 
-	outgoing := upstream.Attempt{
+	send := upstream.Bind(x.job.Caller, a.seat.Upstream, upstream.Attempt{
 		Model:      a.model.ID,
 		Path:       prepared.Path,
 		Addresser:  a.model.addresser(prepared.Protocol),
@@ -138,10 +137,7 @@ func (a *attempt) preflight(ctx context.Context, c *candidate) *failure.Failure 
 		Stream:     request.Stream,
 		Translated: prepared.Exchange != nil,
 		Sent:       &a.sent,
-	}
-	send := func(ctx context.Context) (*http.Response, error) {
-		return x.job.Caller.Send(ctx, a.seat.Upstream, outgoing)
-	}
+	})
 	a.reply = preflight.Run(ctx, preflight.Spec{
 		Request:      request,
 		Upstream:     prepared.Protocol,

@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"context"
-	"net/http"
-
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
 	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
@@ -64,8 +61,8 @@ type Job struct {
 
 // A Caller is whoever sent a request, as attempts need to know it.
 type Caller interface {
-	// Send makes one attempt on the caller's behalf, and returns the start of its reply.
-	Send(ctx context.Context, u *upstream.Upstream, a upstream.Attempt) (*http.Response, error)
+	// Attempts are sent on the caller's behalf.
+	upstream.Sender
 
 	// Session returns the name that it gave its conversation outside the body, if any.
 	Session() string

@@ -11,6 +11,17 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 )
 
+// A Sender makes attempts at upstreams. An Inbound is one.
+type Sender interface {
+	Send(ctx context.Context, u *Upstream, a Attempt) (*http.Response, error)
+}
+
+// Bind returns the function by which a sender makes that attempt. The engine hands it
+// to preflight, and so never sees the HTTP reply.
+func Bind(s Sender, u *Upstream, a Attempt) func(context.Context) (*http.Response, error) {
+	return func(ctx context.Context) (*http.Response, error) { return s.Send(ctx, u, a) }
+}
+
 // Send makes one attempt at an upstream. Redirects are not followed.
 func (in *Inbound) Send(ctx context.Context, u *Upstream, a Attempt) (*http.Response, error) {
 	if u.URL == nil {
