@@ -328,3 +328,19 @@ func TestAQuotedFileIsNotLogged(t *testing.T) {
 		w.Lacks(w.Logged(), "diary")
 	})
 }
+
+func TestAnEditMayNotChangeTheFormatOfAReply(t *testing.T) {
+	const config = "combo combo {; target a/m {; unset response_format; unset stream_format; }; }"
+	harness.InMemory(t, config, func(w *world) {
+		w.Reply(ok(`{"text":"hi"}`), "a")
+		for _, q := range []question{
+			transcribing(field("response_format", "text")),
+			transcribing(field("response_format", "srt")),
+			asking("/audio/speech", `"input":"hi","stream_format":"sse"`),
+		} {
+			w.Ask(q).Failed(400, "capability_mismatch").Excluded("a/m:untranslatable")
+		}
+		w.Equal("order", w.Order(), "")
+		w.Ask(transcribing(field("response_format", "verbose_json"))).Went("a/m")
+	})
+}

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -25,6 +26,10 @@ func Relay(r *protocol.Request, t Target) (*Prepared, error) {
 	}
 	if err := p.applyEdits(t.Edits, nil); err != nil {
 		return nil, err
+	}
+	// The client could not read a reply of another form, though the provider would bill it.
+	if len(t.Edits) > 0 && r.ReturnsWith(p.Body) != r.Returns() {
+		return nil, errors.New("its set or unset would change the format of the reply")
 	}
 	if !r.Stream || !t.AskUsage {
 		return p, nil
