@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
 
@@ -179,4 +180,26 @@ func TestEachSourceOfAMultiKeepsItsReplicasWhileItFails(t *testing.T) {
 	west.set("127.0.0.3")
 	w.Eventually("the new replica", func() bool { return strings.Contains(replicas(), "127.0.0.3") })
 	w.Equal("replicas", replicas(), fmt.Sprintf(`["127.0.0.1:%[1]s","127.0.0.3:%[1]s"]`, port))
+}
+
+func TestAQueuedRequestTakesAReplicaThatComesBack(t *testing.T) {
+	w := live.Run(t, "combo combo d/m", "")
+	pods, port := startPods(t, w.Upstream, 2)
+	pods[1].sick.Store(true)
+	w.Load(fmt.Sprintf(`provider fleet http://127.0.0.1:%[1]s/a/v1 http://127.0.0.2:%[1]s/b/v1 {
+		key good-key; max_concurrent 1; health_uri /health?deep=1; health_interval 20ms
+	}; combo combo fleet/m`, port))
+	await := func(path, want string) {
+		w.Eventually(want, func() bool { return w.Admin("/combos", "").Get("combos.0.targets.0."+path).Raw == want })
+	}
+	await("replicas.#.state", `["available","down"]`)
+
+	w.Slow(time.Hour, "a")
+	defer w.Start(harness.Question{}).Leave()
+	w.Eventually("the first replica to be full", func() bool { return pods[0].served.Load() == 1 })
+	queued := w.Start(harness.Question{})
+	await("queued", "1")
+
+	pods[1].sick.Store(false)
+	queued.Wait().ServedBy("b")
 }

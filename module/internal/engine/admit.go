@@ -25,6 +25,7 @@ func (m *Model) admit(ctx context.Context, c *candidate) *attempt {
 
 	now := time.Now()
 	var sawSuspect bool
+	var downSeats []*Seat
 	var exclusion receipt.Exclusion
 	for seat := range m.seatsFor(c, granted != nil) {
 		if ctx.Err() != nil {
@@ -38,6 +39,9 @@ func (m *Model) admit(ctx context.Context, c *candidate) *attempt {
 			// An exclusion of this model says more than one of its whole provider.
 			if exclusion.Reason == "" || why.Model != "" {
 				exclusion = why
+			}
+			if why.Reason == receipt.Unhealthy {
+				downSeats = append(downSeats, seat)
 			}
 			continue
 		}
@@ -69,6 +73,7 @@ func (m *Model) admit(ctx context.Context, c *candidate) *attempt {
 		c.postpone()
 	case len(c.fullSeats) > 0:
 		x.exclude(m.exclusion(receipt.Saturated))
+		c.fullSeats = append(c.fullSeats, downSeats...)
 		c.call.waitlist.park(c)
 	case len(c.failedSeats) == 0 && c.retries == 0: // The model was never tried.
 		x.exclude(exclusion)

@@ -51,7 +51,8 @@ type candidate struct {
 	cut cutAttempt
 
 	// fullSeats had no free slot, when the candidate was parked. granted is the slot
-	// that it then got by queueing, at firstSeat.
+	// that it then got by queueing, at firstSeat. Seats that were down are among the
+	// full ones, since their replicas may come back while it waits.
 	fullSeats []*Seat
 	granted   *slot.Slot
 }

@@ -48,7 +48,8 @@ func (w *waitlist) await(ctx context.Context, candidates []*candidate) *candidat
 	for _, c := range candidates {
 		queue := c.member.Target.(*Model).Provider.Queue
 		for _, seat := range c.fullSeats {
-			claims = append(claims, slot.Claim{Limits: c.limits(seat), Queue: queue, Deadline: c.call.limit.deadline})
+			isDown := func() bool { return seat.Upstream.Replica.WhyDown() != "" }
+			claims = append(claims, slot.Claim{Limits: c.limits(seat), Queue: queue, Deadline: c.call.limit.deadline, Closed: isDown})
 			claimants = append(claimants, claimant{candidate: c, seat: seat})
 		}
 	}

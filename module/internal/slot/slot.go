@@ -40,6 +40,10 @@ type Claim struct {
 
 	// Deadline, if set, is when the claim lapses.
 	Deadline time.Time
+
+	// Closed, if set, reports whether the claim cannot be met now, whatever is free.
+	// It is called under the pool's lock. See Reconsider.
+	Closed func() bool
 }
 
 // A Slot is a place under some limits. A nil Slot holds nothing.
@@ -139,6 +143,9 @@ func (p *Pool) grant(w *waiter) bool {
 		if !c.Deadline.IsZero() && time.Until(c.Deadline) <= 0 {
 			continue
 		}
+		if c.Closed != nil && c.Closed() {
+			continue
+		}
 		w.slot = p.take(c.Limits)
 		if w.slot != nil {
 			w.claim = i
@@ -175,6 +182,13 @@ func (s *Slot) Release() {
 	if limits != nil { // Offer the freed slot to the waiters, in their order.
 		p.waiters = slices.DeleteFunc(p.waiters, p.grant)
 	}
+}
+
+// Reconsider offers the free slots to the waiters. It is for when a closed claim may have opened.
+func (p *Pool) Reconsider() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waiters = slices.DeleteFunc(p.waiters, p.grant)
 }
 
 // Held returns how many slots are held at a counter.
