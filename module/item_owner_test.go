@@ -185,15 +185,73 @@ func TestSharedTranscriptOfAModelThatReasonsAndSearches(t *testing.T) {
 }
 
 func TestConversationBelongsToTheFirstClientThatUsesIt(t *testing.T) {
-	in := func(field string) string { return withItems(`{"role":"user","content":"q"}`, field) }
 	harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
 		w.Set(respondsWith("", `"conversation":{"id":"conv_7"},`), "a")
-		w.Post("/v1/responses", in(`"conversation":"conv_7"`))
+		w.Post("/v1/responses", turnWith(`"conversation":"conv_7"`))
 		for _, field := range []string{`"conversation":"conv_7"`, `"conversation":{"id":"conv_7"}`, `"Conversation":{"ID":"conv_7"}`} {
 			w.Order()
-			itemNotFound(w, w.Post("/v1/responses", in(field), asOtherClient...))
-			w.Equal("its owner", w.Post("/v1/responses", in(field)).Status, 200)
+			itemNotFound(w, w.Post("/v1/responses", turnWith(field), asOtherClient...))
+			w.Equal("its owner", w.Post("/v1/responses", turnWith(field)).Status, 200)
 		}
-		w.Equal("another conversation", w.Post("/v1/responses", in(`"conversation":"conv_8"`), asOtherClient...).Status, 200)
+		w.Equal("another conversation", w.Post("/v1/responses", turnWith(`"conversation":"conv_8"`), asOtherClient...).Status, 200)
+	})
+}
+
+// turnWith returns a short request with those fields.
+func turnWith(fields ...string) string { return withItems(`{"role":"user","content":"q"}`, fields...) }
+
+const inConversation = `"conversation":"conv_7"`
+
+func TestConversationHasAnOwnerWhateverItsReplySays(t *testing.T) {
+	for _, store := range []string{`"store":true`, `"store":false`} {
+		harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
+			w.Next = w.App("b")
+			w.Post("/v1/responses", turnWith(inConversation, store))
+			w.Order()
+			itemNotFound(w, w.Post("/v1/responses", turnWith(inConversation), asOtherClient...))
+			for _, path := range []string{"conv_7", "conv_7/items", "conv_7/items/msg_1", "conv%5F7/"} {
+				itemNotFound(w, w.Get("/v1/conversations/"+path, asOtherClient...))
+			}
+			w.Get("/v1/conversations/conv_7/items")
+			w.Get("/v1/conversations/conv_8/items", asOtherClient...)
+			w.Equal("for its owner, and for another conversation", w.Order(), "bb")
+		})
+	}
+}
+
+func TestItemHasItsOwnerWhileItsStreamRuns(t *testing.T) {
+	harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
+		first := script.Say(script.Responses.Opening(), script.Item("added", 0, storedMessage), script.ItemDelta("output_text", 0, "hi"))
+		later := script.Say(script.Item("added", 1, `{"type":"image_generation_call","id":"ig_7"}`))
+		w.Reply(script.Stream(first, script.Pause(time.Second), later, script.Pause(10*time.Second)), "a")
+		a := w.Start(question{Protocol: script.Responses, Stream: true, Fields: []string{inConversation}})
+		time.Sleep(2 * time.Second)
+		w.Has(a.SoFar(), "msg_7", "ig_7")
+		w.Order()
+		for _, body := range []string{turnWith(inConversation), withItems(itsReference), withItems(`{"id":"ig_7"}`)} {
+			itemNotFound(w, w.Post("/v1/responses", body, asOtherClient...))
+		}
+		a.Wait()
+	})
+}
+
+func TestOwnersOutliveARestart(t *testing.T) {
+	const config = withOtherClient + oneHolder
+	harness.InMemory(t, config, func(w *world) {
+		w.Set(respondsWith(storedItems, ""), "a")
+		id := w.Post("/v1/responses", turnWith(inConversation)).Get("id").Str
+		continuation := turnWith(`"previous_response_id":"` + id + `"`)
+
+		w.Restart(config)
+		w.Order()
+		itemNotFound(w, w.Post("/v1/responses", turnWith(inConversation), asOtherClient...))
+		itemNotFound(w, w.Post("/v1/responses", withItems(itsReference), asOtherClient...))
+		w.Equal("another's continuation", w.Post("/v1/responses", continuation, asOtherClient...).Status, 404)
+		w.Equal("its owner's GET", w.Get("/v1/responses/"+id).Status, 200)
+
+		// A config that keeps nothing removes the files.
+		w.Load(keepsNothing + config)
+		w.Restart(config)
+		w.Equal("once they are removed", w.Post("/v1/responses", continuation, asOtherClient...).Status, 200)
 	})
 }

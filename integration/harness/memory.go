@@ -89,7 +89,9 @@ func NewMemory(t TB, combos string) *Memory {
 	m.World = World{TB: t, Gateway: m, Upstream: new(script.Upstream), URL: "http://gateway.test"}
 	memoryLog.reset()
 	// Scripted providers repeat their ids, so no test may find the responses of another.
-	_ = os.Remove(filepath.Join(caddy.AppDataDir(), "combos", "responses.db")) // There may be none.
+	for _, name := range []string{"responses.db", "owners-1"} {
+		m.Must(os.RemoveAll(filepath.Join(caddy.AppDataDir(), "combos", name)))
+	}
 	t.Cleanup(func() { m.unload() })
 	m.Load(combos)
 	return m
@@ -164,6 +166,14 @@ func (m *Memory) Load(combos string) {
 	m.unload()
 	m.Handler = loaded.handler
 	m.unload = loaded.unload
+}
+
+// Restart ends the handler before it loads another, so only what is on disk is carried over.
+func (m *Memory) Restart(combos string) {
+	m.Helper()
+	m.unload()
+	m.unload = func() {}
+	m.Load(combos)
 }
 
 // App returns a handler for Next that plays the provider of that name.

@@ -38,6 +38,7 @@ func (s *Site) openKeeper() {
 	if life < 0 {
 		return
 	}
+	s.app.memory.process.owners.load(s.app.logger)
 	kept.limits.Life = max(kept.limits.Life, life)
 	kept.limits.Size = max(kept.limits.Size, setting.Size)
 	s.keeper = &keep.Keeper{Store: kept.store, Life: life}

@@ -28,14 +28,12 @@ type process struct {
 	// slots guards every limit on attempts and requests in flight.
 	slots slot.Pool
 
-	// These say which upstream served a session, holds a stored response, or cut
-	// a stream.
-	sessions  *health.PinTable
-	responses *health.PinTable
-	cuts      *health.PinTable
+	// These say which upstream served a session, or cut a stream.
+	sessions *health.PinTable
+	cuts     *health.PinTable
 
-	// items says which client got each stored item.
-	items *engine.ItemTable
+	// owners says whose each stored response and item is.
+	owners owners
 
 	metrics    *telemetry.Metrics
 	refusalLog *gateway.RefusalLog
@@ -59,9 +57,8 @@ type process struct {
 func newProcess() *process {
 	return &process{
 		sessions:   health.NewPinTable(),
-		responses:  health.NewPinTable(),
 		cuts:       health.NewPinTable(),
-		items:      engine.NewItemTable(),
+		owners:     owners{responses: health.NewPinTable(), items: engine.NewItemTable()},
 		refusalLog: gateway.NewRefusalLog(),
 		metrics:    telemetry.NewMetrics(),
 		prefixes:   balance.NewTable(),

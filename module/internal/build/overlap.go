@@ -23,6 +23,7 @@ func (s *startedApps) add(a *App) {
 	defer s.mu.Unlock()
 	s.apps = append(s.apps, a)
 	s.configure()
+	s.configureOwners(&a.memory.process.owners)
 }
 
 func (s *startedApps) remove(a *App) {
@@ -30,6 +31,7 @@ func (s *startedApps) remove(a *App) {
 	defer s.mu.Unlock()
 	s.apps = slices.DeleteFunc(s.apps, func(other *App) bool { return other == a })
 	s.configure()
+	s.configureOwners(&a.memory.process.owners)
 }
 
 // configure starts what the apps share, and has it report to the newest app that uses it.
@@ -42,6 +44,20 @@ func (s *startedApps) configure() {
 		if store := a.kept.store; store != nil {
 			store.Start(s.widestLimits(store), a.logger)
 		}
+	}
+}
+
+// configureOwners has the owners of responses saved for as long as any app keeps responses.
+func (s *startedApps) configureOwners(o *owners) {
+	if len(s.apps) == 0 {
+		o.stopSaving()
+		return
+	}
+	newest := s.apps[len(s.apps)-1]
+	if slices.ContainsFunc(s.apps, func(a *App) bool { return a.kept.limits.Life > 0 }) {
+		o.startSaving(newest.logger)
+	} else if newest.kept.store != nil { // It has sites, and all say keep_responses off.
+		o.removeFiles(newest.logger)
 	}
 }
 

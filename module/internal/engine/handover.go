@@ -40,7 +40,6 @@ func (x *execution) relayStream(a *answer) *failure.Failure {
 		if cut.Reason == failure.Cancelled { // The client has left, so there is nobody to tell.
 			return cut
 		}
-		x.rememberItems(a.attempt) // Ending sees only the last attempt.
 		a = x.takeOver(a, cut)
 		if a == nil {
 			x.stream.BreakOff(firstError)

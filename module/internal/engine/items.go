@@ -9,7 +9,10 @@ import (
 
 // A provider that stores a response also stores its items, and shows any of them to a
 // request that names its id. All clients share the provider's key, so we remember whose
-// each item is, just as we do for the response itself.
+// each item is and which upstream holds it, just as we do for the response itself.
+
+// ItemBatch is how many ids are looked up at once. A body may have millions.
+const ItemBatch = 256
 
 // An ItemTable remembers which client got each stored item. It is apart from the table
 // of responses, so that a response with many items pushes out no other response.
@@ -25,6 +28,29 @@ type ItemTable struct {
 // NewItemTable returns an empty table.
 func NewItemTable() *ItemTable { return &ItemTable{pins: health.NewPinTable()} }
 
+func (t *ItemTable) noteOwner(owner health.ID) {
+	if t.firstOwner.Load() == nil {
+		t.firstOwner.CompareAndSwap(nil, new(owner))
+	}
+	if *t.firstOwner.Load() != owner {
+		t.hasSeveralOwners.Store(true)
+	}
+}
+
+// Load adds the items in a file that SaveTo has written.
+func (t *ItemTable) Load(path string) error {
+	err := t.pins.Load(path)
+	for _, pin := range t.pins.All {
+		t.noteOwner(pin.Owner)
+	}
+	return err
+}
+
+// SaveTo starts keeping a copy of the table at a path.
+func (t *ItemTable) SaveTo(path string, report func(error)) *health.PinFile {
+	return t.pins.SaveTo(path, report)
+}
+
 // Items is an ItemTable, and the store behind it if there is one. The zero value
 // remembers nothing.
 type Items struct {
@@ -36,19 +62,14 @@ func (s Items) pins() health.Pins { return health.Pins{Table: s.Table.pins, Stor
 
 func itemKey(id string) health.ID { return health.NewID("item", id) }
 
-// Remember notes that a client has got the items of those ids from a provider.
-func (s Items) Remember(owner health.ID, ids []string) {
+// Remember notes that the pin's owner has got the items of those ids from its upstream.
+func (s Items) Remember(pin health.Pin, ids ...string) {
 	if s.Table == nil || len(ids) == 0 {
 		return
 	}
-	if s.Table.firstOwner.Load() == nil {
-		s.Table.firstOwner.CompareAndSwap(nil, new(owner))
-	}
-	if *s.Table.firstOwner.Load() != owner {
-		s.Table.hasSeveralOwners.Store(true)
-	}
+	s.Table.noteOwner(pin.Owner)
 	for _, id := range ids {
-		putOwned(s.pins(), itemKey(id), health.Pin{Owner: owner})
+		putOwned(s.pins(), itemKey(id), pin)
 	}
 }
 
@@ -56,16 +77,11 @@ func (s Items) Remember(owner health.ID, ids []string) {
 // as rs_0 or msg_123456. Longer ones are random, and would only crowd the table.
 const maxRepeatedID = 24
 
-// allow notes that a client has got items which no provider stores. They are kept from
-// nobody. But the client may send them back, even if another has an item of the same id.
-func (s Items) allow(owner health.ID, ids []string) {
-	if s.Table == nil {
-		return
-	}
-	for _, id := range ids {
-		if len(id) <= maxRepeatedID {
-			s.pins().Put(ownKey(itemKey(id), owner), health.Pin{Owner: owner}, responseTime)
-		}
+// allow notes that a client has got an item which no provider stores. It is kept from
+// nobody. But the client may send it back, even if another has an item of the same id.
+func (s Items) allow(owner health.ID, id string) {
+	if s.Table != nil && len(id) <= maxRepeatedID {
+		s.pins().Put(ownKey(itemKey(id), owner), health.Pin{Owner: owner}, responseTime)
 	}
 }
 
@@ -78,38 +94,91 @@ func (s Items) MayHaveForeign(owner health.ID) bool {
 	return s.Store != nil || s.Table.hasSeveralOwners.Load() || (first != nil && *first != owner)
 }
 
-// Foreign returns those of the ids whose items only other clients got.
-func (s Items) Foreign(ctx context.Context, owner health.ID, ids []string) []string {
+// find returns the pin of each id, which is zero if the item is not known. It is another
+// client's only if this one has no item of that id, as it may where a server repeats its ids.
+func (s Items) find(ctx context.Context, owner health.ID, ids []string) []health.Pin {
 	keys := make([]health.ID, len(ids))
 	for i, id := range ids {
 		keys[i] = itemKey(id)
 	}
+	pins := s.pins().GetFixed(ctx, keys, storeWait)
 
-	// Some servers repeat their ids, so the client may have an item of the same id.
-	var contested []string
+	var contested []int
 	var ownKeys []health.ID
-	for i, pin := range s.pins().GetFixed(ctx, keys, storeWait) {
+	for i, pin := range pins {
 		if ownedByOther(pin, owner) {
-			contested = append(contested, ids[i])
+			contested = append(contested, i)
 			ownKeys = append(ownKeys, ownKey(keys[i], owner))
 		}
 	}
-
-	var foreign []string
 	for i, pin := range s.pins().GetFixed(ctx, ownKeys, storeWait) {
-		if pin.Set == 0 {
-			foreign = append(foreign, contested[i])
+		if pin.Set != 0 {
+			pins[contested[i]] = pin
+		}
+	}
+	return pins
+}
+
+// Foreign returns those of the ids whose items only other clients got.
+func (s Items) Foreign(ctx context.Context, owner health.ID, ids []string) []string {
+	var foreign []string
+	for i, pin := range s.find(ctx, owner, ids) {
+		if ownedByOther(pin, owner) {
+			foreign = append(foreign, ids[i])
 		}
 	}
 	return foreign
 }
 
-// rememberItems notes whose the items are that an attempt has shown the client.
-func (x *execution) rememberItems(a *attempt) {
-	ids := a.reply.Progress().ItemIDs
-	if a.stored {
-		x.engine.Items.Remember(x.job.Owner, ids)
-	} else {
-		x.engine.Items.allow(x.job.Owner, ids)
+// FindItems returns where a client's items are held. The result has no holder if none
+// is known, or if they are known to be at several upstreams.
+func (e *Engine) FindItems(ctx context.Context, owner health.ID, ids []string) Response {
+	if e.Items.Table == nil || len(ids) == 0 {
+		return Response{}
+	}
+	var held health.Pin
+	latest := ids[max(0, len(ids)-ItemBatch):]
+	for _, pin := range e.Items.find(ctx, owner, latest) {
+		if pin.Key == (health.ID{}) || pin.Owner != owner {
+			continue
+		}
+		if held.Key != (health.ID{}) && pin.Key != held.Key {
+			return Response{}
+		}
+		held = pin
+	}
+	found := e.Held(held)
+	found.holdsItems = true
+	return found
+}
+
+// rememberItems notes whose the items of an answer are, and where they are held. A stream's
+// later items are noted as they come, so each has its owner before the client sees its id.
+func (x *execution) rememberItems(found *answer) {
+	a, items := found.attempt, x.engine.Items
+	layout := x.operation.Protocol.Layout()
+	if layout.Reference == "" || a.translated {
+		return
+	}
+	progress, pin := a.reply.Progress(), a.pin()
+
+	remember := func(id string) {
+		switch {
+		case !a.stored:
+			items.allow(pin.Owner, id)
+		case progress.NotStored:
+			items.Remember(health.Pin{Owner: pin.Owner}, id)
+		default:
+			items.Remember(pin, id)
+		}
+	}
+	for _, id := range progress.ItemIDs {
+		remember(id)
+	}
+	progress.OnItem = remember
+
+	// The provider has the conversation, even if it is not to store this response.
+	if id := layout.ConversationIn(found.candidate.prepared.Body); id != "" {
+		items.Remember(pin, id)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/keep"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
@@ -37,6 +38,10 @@ type Response struct {
 	// Short is set if the job's request has been given the whole conversation, and a
 	// provider holds that too. It is the request as that holder is to get it.
 	Short *protocol.Request
+
+	// holdsItems is whether the holder is that of the request's conversation or items,
+	// and not of a response.
+	holdsItems bool
 
 	servedBy   health.ID     // the seat's id
 	lookUpTime time.Duration // spent waiting for the shared store
@@ -124,17 +129,18 @@ type Holding struct {
 	ID  string
 }
 
+// pin returns the pin of what the attempt's upstream stores for its client.
+func (a *attempt) pin() health.Pin {
+	u := a.seat.Upstream
+	return health.Pin{Target: a.seat.ID(), Key: u.ID(), Origin: u.OriginID, Owner: a.exec.job.Owner}
+}
+
 // rememberResponse notes who holds and who owns a response that can be continued.
 func (x *execution) rememberResponse(a *attempt) {
-	id := a.reply.Progress().ID
-	pin := health.Pin{
-		Target: a.seat.ID(),
-		Key:    a.seat.Upstream.ID(),
-		Origin: a.seat.Upstream.OriginID,
-		Owner:  x.job.Owner,
-		// The provider counts the whole conversation as input, continued or not.
-		Tokens: a.entry.Usage.Input + a.entry.Usage.Output,
-	}
+	id, pin := a.reply.Progress().ID, a.pin()
+	// The provider counts the whole conversation as input, continued or not.
+	pin.Tokens = a.entry.Usage.Input + a.entry.Usage.Output
+
 	// Some servers store nothing, and would answer a continuation without its history.
 	notHeld := a.translated || a.notContinued || a.reply.Progress().NotStored
 	if x.job.OnHolding != nil {
@@ -205,9 +211,22 @@ func openAlias(pin health.Pin, id string) string {
 	return string(alias)
 }
 
-// holder returns the id of the upstream that has the response which the call continues,
-// and whether the call is bound to it. No other upstream can read that response.
+// holder returns the id of the upstream that has the response or the items which the call
+// goes on from, and whether the call is bound to it. No other upstream can read those.
 func (c call) holder() (id health.ID, bound bool) {
-	id = c.exec.job.Continued.Holder.ID
-	return id, id != health.ID{} && (c.short || c.request.Continues() != "")
+	continued := &c.exec.job.Continued
+	id = continued.Holder.ID
+	if id == (health.ID{}) {
+		return id, false
+	}
+	return id, c.short || c.request.Continues() != "" || (continued.holdsItems && c.request.NeedsItems())
+}
+
+// mayBeHeldElsewhere reports whether a failure says that an upstream lacks what the call
+// goes on from, when we do not know which one has that.
+func (c call) mayBeHeldElsewhere(f *failure.Failure) bool {
+	if _, bound := c.holder(); bound || !f.SaysNotFound() {
+		return false
+	}
+	return c.request.Continues() != "" || c.request.NeedsItems()
 }

@@ -70,6 +70,11 @@ func (m *Model) tryAgain(ctx context.Context, c *candidate, seat *Seat, f *failu
 		return true
 	}
 
+	if c.call.mayBeHeldElsewhere(f) {
+		c.failedSeats = append(c.failedSeats, seat)
+		return !m.makeWay(c)
+	}
+
 	mayRetry := c.retries < c.combo.Retries && f.Transient() && f.RetryHint() <= c.combo.RetryDelay
 	if f.BlamesKey() && (!mayRetry || m.hasOtherSeat(c, seat)) {
 		c.failedSeats = append(c.failedSeats, seat)

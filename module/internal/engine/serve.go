@@ -96,6 +96,7 @@ func (x *execution) commit(a *answer) {
 	r, model := x.job.Receipt, a.attempt.model
 	r.Status, r.Provider, r.Model = a.attempt.reply.Status, model.Provider.Name, model.ID
 	x.rememberResponse(a.attempt)
+	x.rememberItems(a)
 	x.showContinued(a.attempt)
 }
 
@@ -188,7 +189,6 @@ func (x *execution) Ending() {
 		if x.stream != nil { // Only now is the size of the conversation known.
 			x.rememberResponse(a)
 		}
-		x.rememberItems(a)
 		target = a.entry.Label
 	} else {
 		for _, entry := range x.job.Receipt.Attempts {

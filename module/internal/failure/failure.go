@@ -2,6 +2,7 @@ package failure
 
 import (
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -172,6 +173,12 @@ func (f *Failure) BlamesTarget() bool {
 // conversation that it no longer has.
 func (f *Failure) MayLackConversation() bool {
 	return f.Reason == RequestRejected || f.Status == http.StatusNotFound
+}
+
+// SaysNotFound reports whether the provider refused the request for naming something
+// that it does not have. OpenAI says so of a response under status 400.
+func (f *Failure) SaysNotFound() bool {
+	return f.Status == http.StatusNotFound || (f.Reason == RequestRejected && strings.HasSuffix(f.Upstream.Code, "not_found"))
 }
 
 // BlamesKey reports whether another key of the same provider could do better.

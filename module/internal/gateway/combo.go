@@ -21,6 +21,7 @@ func (x *exchange) serveCombo(job engine.Job, buffer []byte) {
 	g, op := x.gateway, job.Request.Operation
 	conversation, refused := x.recall(&job)
 	if refused == nil {
+		x.findItemHolder(&job)
 		refused = planCompaction(&job, conversation)
 	}
 	if refused != nil {

@@ -5,8 +5,11 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/caddycombo/caddy-combo/module/internal/engine"
+	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/protocols"
+	"github.com/caddycombo/caddy-combo/module/internal/route"
 	"github.com/caddycombo/caddy-combo/module/internal/sse"
 )
 
@@ -14,9 +17,6 @@ var noItem = refusal{http.StatusNotFound, "item_not_found", "The request names a
 
 // itemID finds what may be the id of an item in a body that we cannot read.
 var itemID = regexp.MustCompile(`(?i)"(id|approval_request_id|conversation)"`)
-
-// itemBatch is how many ids are looked up at once. A body may have millions.
-const itemBatch = 256
 
 // vetItems refuses a body that would have a provider read another client's stored item.
 //
@@ -62,7 +62,7 @@ func (x *exchange) foreignItems(b protocol.Body) map[string]bool {
 	}
 	b.EachNamedItem(func(id string, _ bool) {
 		batch = append(batch, id)
-		if len(batch) == itemBatch {
+		if len(batch) == engine.ItemBatch {
 			lookUp()
 		}
 	})
@@ -70,10 +70,29 @@ func (x *exchange) foreignItems(b protocol.Body) map[string]bool {
 	return foreign
 }
 
+// findItemHolder ties a job to the upstream that has its conversation, or the items that
+// we could not give it, unless it is tied to a holder already.
+func (x *exchange) findItemHolder(job *engine.Job) {
+	r := job.Request
+	if job.Continued.Holder.ID == (health.ID{}) && r.Continues() == "" && r.NeedsItems() {
+		job.Continued = x.gateway.Engine.FindItems(x.inbound.Request.Context(), x.owner(), r.NeededItems())
+	}
+}
+
+// isForeignConversation reports whether a path is about another client's conversation.
+func (x *exchange) isForeignConversation(path string) bool {
+	id, items := route.Conversation(path), x.gateway.Engine.Items
+	if id == "" || !items.MayHaveForeign(x.owner()) {
+		return false
+	}
+	return len(items.Foreign(x.inbound.Request.Context(), x.owner(), []string{id})) > 0
+}
+
 // An itemWatcher remembers whose the items are in a reply about a stored response. That
 // is how a client first sees the output of a response that ran in the background.
 type itemWatcher struct {
 	exchange *exchange
+	pin      health.Pin // of each item
 	isStream bool
 	splitter sse.Splitter
 
@@ -82,8 +101,12 @@ type itemWatcher struct {
 	isTooLarge bool
 }
 
-func (x *exchange) watchItems(reply *http.Response) *itemWatcher {
-	return &itemWatcher{exchange: x, isStream: strings.HasPrefix(reply.Header.Get("Content-Type"), "text/event-stream")}
+func (x *exchange) watchItems(holder engine.Holder, reply *http.Response) *itemWatcher {
+	return &itemWatcher{
+		exchange: x,
+		pin:      health.Pin{Key: holder.ID, Origin: holder.Upstream.OriginID, Owner: x.owner()},
+		isStream: strings.HasPrefix(reply.Header.Get("Content-Type"), "text/event-stream"),
+	}
 }
 
 // read takes the reply's next bytes.
@@ -112,5 +135,5 @@ func (w *itemWatcher) close() {
 }
 
 func (w *itemWatcher) remember(shown []byte) {
-	w.exchange.gateway.Engine.Items.Remember(w.exchange.owner(), protocols.ItemIDs(shown))
+	w.exchange.gateway.Engine.Items.Remember(w.pin, protocols.ItemIDs(shown)...)
 }

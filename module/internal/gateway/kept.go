@@ -84,7 +84,7 @@ func (x *exchange) relayToHolder(held engine.Response, id, action string) bool {
 		status = response.StatusCode
 	}
 	if status/100 == 2 {
-		x.relayStored(response, silence)
+		x.relayStored(held.Holder, response, silence)
 		return true
 	}
 	if x.inbound.Request.Method == http.MethodDelete && status != http.StatusNotFound {

@@ -36,6 +36,8 @@ func (x *exchange) serveOther(path string) error {
 	switch {
 	case stored.Foreign || stored.IsGone():
 		x.refuseUnread(noResponse)
+	case !isPreflight(r) && x.isForeignConversation(path):
+		x.refuseUnread(noItem)
 	case heldByProvider && (own || !x.client.limited()):
 		x.serveStored(stored.Holder, cmp.Or(stored.Alias, id), action)
 	case guarded && x.client.limited() && !own:

@@ -49,7 +49,7 @@ func (x *exchange) serveStored(holder engine.Holder, id, action string) {
 		x.refuse(x.storedRefusal(response))
 		return
 	}
-	x.relayStored(response, silence)
+	x.relayStored(holder, response, silence)
 }
 
 // askHolder sends the client's request about a response to the upstream that holds it.
@@ -63,13 +63,13 @@ func (x *exchange) askHolder(ctx context.Context, holder engine.Holder, id, acti
 }
 
 // relayStored sends the client a holder's reply. The timer ends the reply if it falls silent.
-func (x *exchange) relayStored(response *http.Response, silence *time.Timer) {
+func (x *exchange) relayStored(holder engine.Holder, response *http.Response, silence *time.Timer) {
 	upstream.CopyHeaders(x.w.Header(), response.Header, x.inbound.Redactor())
 	if coding := response.Header["Content-Encoding"]; coding != nil {
 		x.w.Header()["Content-Encoding"] = coding
 	}
 	x.w.WriteHeader(response.StatusCode)
-	items := x.watchItems(response)
+	items := x.watchItems(holder, response)
 	defer items.close()
 	client, buf := &x.out, make([]byte, 16<<10)
 	var err error

@@ -12,4 +12,5 @@
 // holds both, and an [Attempt] tells them how it went.
 //
 // [Pins] are apart from the table. They remember where sessions and responses belong.
+// A [PinFile] keeps a table of them through a restart.
 package health

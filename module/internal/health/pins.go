@@ -3,6 +3,7 @@ package health
 import (
 	"context"
 	"math"
+	"sync/atomic"
 	"time"
 	"unique"
 
@@ -43,7 +44,12 @@ func (p Pin) TTL() time.Duration { return time.Until(time.Unix(0, p.Expires)) }
 
 // A PinTable is a bounded table. When full, it forgets the pin that was set
 // longest ago.
-type PinTable struct{ cache *lru.Cache[ID, packedPin] }
+type PinTable struct {
+	cache *lru.Cache[ID, packedPin]
+
+	// file is nil unless the table is being copied to one.
+	file atomic.Pointer[PinFile]
+}
 
 // A packedPin is a Pin in less memory. Many pins have the same four ids, so they
 // share one copy.
@@ -80,11 +86,20 @@ func (t *PinTable) peek(id ID) (Pin, bool) {
 // NewPinTable returns an empty table.
 func NewPinTable() *PinTable {
 	cache, _ := lru.New[ID, packedPin](MaxPins) // it fails only for a size below 1
-	return &PinTable{cache}
+	return &PinTable{cache: cache}
 }
 
 // Len returns how many pins there are, lapsed ones included.
 func (t *PinTable) Len() int { return t.cache.Len() }
+
+// All yields the pins that have not lapsed, the oldest first.
+func (t *PinTable) All(yield func(ID, Pin) bool) {
+	for _, id := range t.cache.Keys() {
+		if pin, ok := t.peek(id); ok && pin.TTL() > 0 && !yield(id, pin) {
+			return
+		}
+	}
+}
 
 // Forget removes a pin.
 func (t *PinTable) Forget(id ID) { t.cache.Remove(id) }
@@ -163,6 +178,9 @@ func (p Pins) Put(id ID, pin Pin, ttl time.Duration) {
 	now := time.Now()
 	pin.Set, pin.Expires = now.UnixNano(), now.Add(ttl).UnixNano()
 	p.Table.add(id, pin)
+	if file := p.Table.file.Load(); file != nil {
+		file.note(id, pin)
+	}
 	if p.Store != nil {
 		p.Store.PutPin(id, pin)
 	}

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -25,8 +26,33 @@ const maxItemIDs = 1024
 func (p *Progress) NoteItem(id string) {
 	if id != "" && !p.Keeps() && len(p.ItemIDs) < maxItemIDs && !slices.Contains(p.ItemIDs, id) {
 		p.ItemIDs = append(p.ItemIDs, p.Copy(id))
+		if p.OnItem != nil {
+			p.OnItem(p.ItemIDs[len(p.ItemIDs)-1])
+		}
 	}
 }
+
+// ConversationIn returns the id of the stored conversation that a body in this layout
+// names, or "". The body may give the id alone, or in an object.
+func (l *Layout) ConversationIn(body rawjson.Object) string {
+	if !slices.Contains(l.State, conversationKey) {
+		return ""
+	}
+	named := body.Get(conversationKey)
+	return cmp.Or(named.Str(), named.Get("id").Str())
+}
+
+// NeededItems returns the ids of what a provider must hold to answer the request. That
+// is its conversation if it names one, or else the items that it refers to.
+func (r *Request) NeededItems() []string {
+	if id := r.Protocol.Layout().ConversationIn(r.Body); id != "" {
+		return []string{id}
+	}
+	return r.References()
+}
+
+// NeedsItems reports whether there are any NeededItems.
+func (r *Request) NeedsItems() bool { return len(r.NeededItems()) > 0 }
 
 // MayNameItems reports whether the body is of a protocol whose providers store items.
 func (b Body) MayNameItems() bool { return b.operation.Protocol.Layout().Reference != "" }

@@ -52,7 +52,9 @@ type Progress struct {
 	Sequence int64
 
 	// ItemIDs has the ids of the reply's items, by which a later request may name them.
+	// OnItem, if set, is called with each as it is added.
 	ItemIDs []string
+	OnItem  func(id string)
 
 	// NotStored is whether the reply says that its provider has not stored it.
 	NotStored bool

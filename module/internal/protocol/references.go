@@ -5,7 +5,10 @@ import (
 )
 
 // References returns the ids of the stored items that the conversation refers to, in order.
-func (r *Request) References() []string {
+// The caller must not change them.
+func (r *Request) References() []string { return r.references.get(r.findReferences) }
+
+func (r *Request) findReferences() []string {
 	l := r.Protocol.Layout()
 	if l.Reference == "" {
 		return nil

@@ -37,10 +37,11 @@ type Request struct {
 	tokens      lazy[int]
 	hasImages   lazy[bool]
 	offersTools lazy[bool]
+	references  lazy[[]string]
 }
 
 // lazy holds a fact that is worked out when it is first needed.
-type lazy[T int | bool] struct {
+type lazy[T int | bool | []string] struct {
 	once  sync.Once
 	value T
 }

@@ -194,6 +194,17 @@ func (t Table) Response(p string) (id, action string, exact bool) {
 	return "", "", false
 }
 
+// storedConversation finds a conversation's id, in its own path or in that of its items.
+var storedConversation = regexp.MustCompile(`(?i)/conversations/([^/]+)(?:/items(?:/[^/]+)?)?$`)
+
+// Conversation returns the id of the stored conversation that a path may be taken to name.
+func Conversation(p string) string {
+	if found := storedConversation.FindStringSubmatch(path.Clean(Lenient(p))); found != nil {
+		return found[1]
+	}
+	return ""
+}
+
 // continuing finds /responses, and paths just below it such as /responses/compact.
 var continuing = regexp.MustCompile(`(?i)/responses(/[^/]+)?$`)
 

@@ -1,0 +1,73 @@
+package module_test
+
+import (
+	"testing"
+
+	"github.com/caddycombo/caddy-combo/integration/harness"
+	"github.com/caddycombo/caddy-combo/integration/script"
+)
+
+const poolOfHolders = "provider a {; protocol responses; key second-key; key third-key; }; combo combo a/m"
+
+// onlyThirdKeyHas plays a provider whose other keys give that refusal.
+func onlyThirdKeyHas(refusal script.Reply) script.Script {
+	answer := respondsWith(storedItems, "")
+	return func(h *script.Hit) script.Reply {
+		if h.Header.Get("Authorization") != "Bearer third-key" {
+			return refusal
+		}
+		return answer(h)
+	}
+}
+
+var lacksIt = script.JSON(404, `{"error":{"type":"invalid_request_error","message":"Conversation with id 'conv_7' not found."}}`)
+
+func TestEachKeyIsAskedForWhatNoneIsKnownToHold(t *testing.T) {
+	for body, refusal := range map[string]script.Reply{
+		turnWith(inConversation):                   lacksIt,
+		turnWith(`"conversation":{"id":"conv_7"}`): lacksIt,
+		withItems(itsReference):                    script.Error(404, "", "Not found."),
+		turnWith(`"previous_response_id":"resp_7"`): script.JSON(400,
+			`{"error":{"type":"invalid_request_error","code":"previous_response_not_found","message":"Previous response not found."}}`),
+	} {
+		harness.InMemory(t, poolOfHolders, func(w *world) {
+			w.Set(onlyThirdKeyHas(refusal), "a")
+			w.Equal(body, []any{w.Post("/v1/responses", body).Status, keysUsed(w)}, []any{200, "123"})
+		})
+	}
+}
+
+func TestOtherRefusalsAreNotTakenToEachKey(t *testing.T) {
+	harness.InMemory(t, poolOfHolders, func(w *world) {
+		w.Reply(script.Error(400, "", "The temperature is too high."), "a")
+		w.Equal("a bad request", []any{w.Post("/v1/responses", turnWith(inConversation)).Status, keysUsed(w)}, []any{400, "1"})
+		w.Reply(lacksIt, "a")
+		w.Equal("one that needs nothing", []any{w.Post("/v1/responses", turnWith()).Status, keysUsed(w)}, []any{404, "2"})
+		w.Equal("one that no key can serve", []any{w.Post("/v1/responses", turnWith(inConversation)).Status, keysUsed(w)}, []any{404, "312"})
+	})
+}
+
+func TestConversationsAndItemsGoToTheirHolder(t *testing.T) {
+	for _, config := range []string{poolOfHolders, keepsNothing + poolOfHolders} {
+		harness.InMemory(t, config, func(w *world) {
+			w.Set(onlyThirdKeyHas(lacksIt), "a")
+			w.Post("/v1/responses", turnWith(inConversation))
+			w.Order()
+			for _, body := range []string{turnWith(inConversation), withItems(itsReference)} {
+				for range 3 {
+					w.Equal(body, []any{w.Post("/v1/responses", body).Status, keysUsed(w)}, []any{200, "3"})
+				}
+			}
+		})
+	}
+}
+
+func TestNoOtherTargetAnswersWithoutTheConversation(t *testing.T) {
+	harness.InMemory(t, "provider a {; protocol responses; }; provider b {; protocol responses; }; combo combo a/m b/m", func(w *world) {
+		w.Post("/v1/responses", turnWith(inConversation))
+		w.Reply(script.Down, "a")
+		w.Order()
+		a := w.Post("/v1/responses", turnWith(inConversation)).Excluded("b/m:foreign_state")
+		w.Equal("status and order", []any{a.Status / 100, w.Order()}, []any{5, "a"})
+	})
+}
