@@ -32,7 +32,7 @@ func checkFile(t *testing.T, pins Pins, path string) {
 	}
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -93,4 +93,19 @@ func TestPinFileOfFormat1IsReadAroundItsDamage(t *testing.T) {
 	if got := maps.Collect(table.All); !maps.Equal(got, want) || table.Len() != 1 {
 		t.Errorf("got %v, want %v", got, want)
 	}
+}
+
+// BenchmarkLoadFullPinFile reads the file of a full table, as a restart does.
+func BenchmarkLoadFullPinFile(b *testing.B) {
+	pins, path, id := Pins{Table: NewPinTable()}, filepath.Join(b.TempDir(), "pins"), NewID("any")
+	for n := range MaxPins {
+		pins.Put(NewID(strconv.Itoa(n)), Pin{Target: id, Origin: id, Key: id, Owner: id, Tokens: 100_000}, time.Hour)
+	}
+	pins.Table.SaveTo(path, func(err error) { b.Error(err) }).Stop()
+	for b.Loop() {
+		must(b, NewPinTable().Load(path))
+	}
+	info, err := os.Stat(path)
+	must(b, err)
+	b.ReportMetric(float64(info.Size())/1e6, "MB")
 }
