@@ -15,6 +15,7 @@ import (
 
 	"github.com/caddycombo/caddy-combo/integration/harness"
 	"github.com/caddycombo/caddy-combo/integration/harness/live"
+	"github.com/caddycombo/caddy-combo/integration/script"
 )
 
 // A nameServer on loopback answers every question for an A record with the same addresses.
@@ -182,24 +183,50 @@ func TestEachSourceOfAMultiKeepsItsReplicasWhileItFails(t *testing.T) {
 	w.Equal("replicas", replicas(), fmt.Sprintf(`["127.0.0.1:%[1]s","127.0.0.3:%[1]s"]`, port))
 }
 
+// twoCheckedPods has two replicas with one slot each, at a port that is to be filled in.
+// Its queue outlasts any test.
+const twoCheckedPods = `provider fleet http://127.0.0.1:%[1]s/a/v1 http://127.0.0.2:%[1]s/b/v1 {
+	key good-key; max_concurrent 1; queue 5 5m; health_uri /health?deep=1; health_interval 20ms
+}; combo combo fleet/m`
+
+// awaitFirstTarget waits until a field of the first target's status has that JSON.
+func awaitFirstTarget(w *live.Caddy, path, want string) {
+	w.Eventually(want, func() bool { return w.Admin("/combos", "").Get("combos.0.targets.0."+path).Raw == want })
+}
+
 func TestAQueuedRequestTakesAReplicaThatComesBack(t *testing.T) {
 	w := live.Run(t, "combo combo d/m", "")
 	pods, port := startPods(t, w.Upstream, 2)
 	pods[1].sick.Store(true)
-	w.Load(fmt.Sprintf(`provider fleet http://127.0.0.1:%[1]s/a/v1 http://127.0.0.2:%[1]s/b/v1 {
-		key good-key; max_concurrent 1; health_uri /health?deep=1; health_interval 20ms
-	}; combo combo fleet/m`, port))
-	await := func(path, want string) {
-		w.Eventually(want, func() bool { return w.Admin("/combos", "").Get("combos.0.targets.0."+path).Raw == want })
-	}
-	await("replicas.#.state", `["available","down"]`)
+	w.Load(fmt.Sprintf(twoCheckedPods, port))
+	awaitFirstTarget(w, "replicas.#.state", `["available","down"]`)
 
 	w.Slow(time.Hour, "a")
 	defer w.Start(harness.Question{}).Leave()
 	w.Eventually("the first replica to be full", func() bool { return pods[0].served.Load() == 1 })
 	queued := w.Start(harness.Question{})
-	await("queued", "1")
+	awaitFirstTarget(w, "queued", "1")
 
 	pods[1].sick.Store(false)
+	queued.Wait().ServedBy("b")
+}
+
+func TestAQueuedContinuationLeavesAHolderThatGoesDown(t *testing.T) {
+	w := live.Run(t, "combo combo d/m", "")
+	pods, port := startPods(t, w.Upstream, 2)
+	w.Load(fmt.Sprintf(twoCheckedPods, port))
+	id := w.Ask(harness.Question{Protocol: script.Responses}).ServedBy("a").Get("id").Str
+	continuation := harness.Question{Protocol: script.Responses, Fields: []string{`"previous_response_id":"` + id + `"`}}
+
+	w.Slow(time.Hour, "a")
+	running := w.Start(continuation)
+	w.Eventually("the holder to be full", func() bool { return pods[0].served.Load() == 2 })
+	queued := w.Start(continuation)
+	awaitFirstTarget(w, "queued", "1")
+
+	pods[0].sick.Store(true)
+	awaitFirstTarget(w, "replicas.#.state", `["down","available"]`)
+	running.Leave()
+	w.Eventually("the other replica to be asked", func() bool { return pods[1].served.Load() == 1 })
 	queued.Wait().ServedBy("b")
 }

@@ -219,6 +219,15 @@ func TestConversationHasAnOwnerWhateverItsReplySays(t *testing.T) {
 	}
 }
 
+func TestAPipelineClaimsAConversationAndACountDoesNot(t *testing.T) {
+	harness.InMemory(t, withOtherClient+twoServers+"combo combo a/m b/m {; strategy pipeline; }", func(w *world) {
+		w.Post("/v1/responses/input_tokens", turnWith(inConversation), asOtherClient...)
+		w.Equal("status", w.Post("/v1/responses", turnWith(inConversation)).Status, 200)
+		w.Order()
+		itemNotFound(w, w.Post("/v1/responses", turnWith(inConversation), asOtherClient...))
+	})
+}
+
 func TestItemHasItsOwnerWhileItsStreamRuns(t *testing.T) {
 	harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
 		first := script.Say(script.Responses.Opening(), script.Item("added", 0, storedMessage), script.ItemDelta("output_text", 0, "hi"))

@@ -17,6 +17,7 @@ type Need int
 const (
 	NeedsResponse Need = iota + 1
 	NeedsThread
+	NeedsItems
 )
 
 // NeedOf returns what a request needs.
@@ -26,6 +27,8 @@ func NeedOf(r *protocol.Request) Need {
 		return NeedsThread
 	case r.Continues() != "":
 		return NeedsResponse
+	case r.NeedsItems():
+		return NeedsItems
 	}
 	return 0
 }
@@ -62,6 +65,8 @@ func (f Facts) orNotFound(v verdict) verdict {
 			err:    protocol.Error{Message: "No target can continue this thread: " + f.story(), Extra: threadDetails},
 			hint:   hint(switchCombo, "Send the whole conversation, in a new thread.", 0),
 		}
+	case f.Need != 0 && v.reason == requestRejected && f.holderMayBeAway():
+		return f.everyTargetFailed() // A provider's "not found" would make the client give up.
 	}
 	return v
 }
@@ -79,6 +84,16 @@ func (f Facts) nobodyHasResponse(v verdict) bool {
 		return !aboutResponse.MatchString(said.Code+" "+said.Param+" "+said.Message) && x.Status != http.StatusNotFound
 	}
 	return !slices.ContainsFunc(f.failures(), aboutSomethingElse) && f.excludedOnly(receipt.ForeignState, receipt.Untranslatable)
+}
+
+// holderMayBeAway reports whether all who were asked lack the history, while one that
+// could not be asked just now may have it.
+func (f Facts) holderMayBeAway() bool {
+	saysOtherwise := func(x *failure.Failure) bool { return !x.SaysNotFound() }
+	isAway := func(e receipt.Exclusion) bool {
+		return e.Reason == receipt.CoolingDown || e.Reason == receipt.Unhealthy || e.Reason == receipt.Saturated
+	}
+	return !slices.ContainsFunc(f.failures(), saysOtherwise) && slices.ContainsFunc(f.Receipt.Excluded, isAway)
 }
 
 // wholeThreadMayHelp reports whether a target could have served the request, had it come

@@ -130,12 +130,16 @@ func (f Facts) judge() verdict {
 			say("No target could be tried: " + f.story()),
 			hint(retry, "The targets are busy. Send the request again shortly.", 0)}
 	}
+	return f.everyTargetFailed()
+}
 
+// everyTargetFailed returns the verdict of an outage.
+func (f Facts) everyTargetFailed() verdict {
 	next := hint(retry, "Send the request again; if it keeps failing, check the providers that were tried.", 0)
 	if f.HasAuto {
 		next = hint(tryAuto, `Send the request again with the model "auto".`, 0)
 	}
-	return verdict{allFailed, http.StatusBadGateway, say("Every target failed: " + f.story()), next}
+	return verdict{allFailed, http.StatusBadGateway, protocol.Error{Message: "Every target failed: " + f.story()}, next}
 }
 
 // hint returns a hint. After is how long to wait, or zero.

@@ -16,7 +16,7 @@ import (
 func (m *Model) admit(ctx context.Context, c *candidate) *attempt {
 	// After queueing, the candidate has been granted a slot at its first seat.
 	x, granted := c.call.exec, c.granted
-	c.granted, c.fullSeats = nil, nil
+	c.granted, c.fullSeats, c.downSeats = nil, nil, nil
 	defer func() { granted.Release() }() // It is nil by then if it has been used.
 
 	// A suspect is tried if it is the last resort, or has the response to be continued.
@@ -25,7 +25,6 @@ func (m *Model) admit(ctx context.Context, c *candidate) *attempt {
 
 	now := time.Now()
 	var sawSuspect bool
-	var downSeats []*Seat
 	var exclusion receipt.Exclusion
 	for seat := range m.seatsFor(c, granted != nil) {
 		if ctx.Err() != nil {
@@ -41,7 +40,7 @@ func (m *Model) admit(ctx context.Context, c *candidate) *attempt {
 				exclusion = why
 			}
 			if why.Reason == receipt.Unhealthy {
-				downSeats = append(downSeats, seat)
+				c.downSeats = append(c.downSeats, seat)
 			}
 			continue
 		}
@@ -73,9 +72,10 @@ func (m *Model) admit(ctx context.Context, c *candidate) *attempt {
 		c.postpone()
 	case len(c.fullSeats) > 0:
 		x.exclude(m.exclusion(receipt.Saturated))
-		c.fullSeats = append(c.fullSeats, downSeats...)
 		c.call.waitlist.park(c)
 	case len(c.failedSeats) == 0 && c.retries == 0: // The model was never tried.
+		x.exclude(exclusion)
+	case c.isSeeking && exclusion.Reason != "": // A closed seat may have what the others lack.
 		x.exclude(exclusion)
 	}
 	return nil

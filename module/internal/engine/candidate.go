@@ -41,6 +41,9 @@ type candidate struct {
 	lastFailure *failure.Failure
 	reached     bool
 
+	// isSeeking is whether a seat has said that it lacks what the request goes on from.
+	isSeeking bool
+
 	// holderSeat is set once it has begun at the holder of the history that the request continues.
 	holderSeat *Seat
 
@@ -50,11 +53,24 @@ type candidate struct {
 	// cut is set if its stream was cut, and it is being given another chance.
 	cut cutAttempt
 
-	// fullSeats had no free slot, when the candidate was parked. granted is the slot
-	// that it then got by queueing, at firstSeat. Seats that were down are among the
-	// full ones, since their replicas may come back while it waits.
+	// fullSeats had no free slot when the candidate was parked, and downSeats had failed
+	// their health checks. granted is the slot that it then got by queueing, at firstSeat.
 	fullSeats []*Seat
+	downSeats []*Seat
 	granted   *slot.Slot
+}
+
+// targetsAfter returns how many targets of its combo are yet to be tried, and how many
+// combos are further up. Each of those may have a next target too.
+func (c *candidate) targetsAfter() (later, above int) {
+	l := c.loop
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	later = len(l.members)
+	if l.more != nil {
+		later = len(l.combo.Members) - 1
+	}
+	return later, len(c.call.path) - 1
 }
 
 // postpone sends the candidate to the back of the order, as a last resort. The

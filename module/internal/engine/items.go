@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/caddycombo/caddy-combo/module/internal/health"
+	"github.com/caddycombo/caddy-combo/module/internal/translate"
+	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
 
 // A provider that stores a response also stores its items, and shows any of them to a
@@ -130,38 +132,34 @@ func (s Items) Foreign(ctx context.Context, owner health.ID, ids []string) []str
 	return foreign
 }
 
-// FindItems returns where a client's items are held. The result has no holder if none
-// is known, or if they are known to be at several upstreams.
-func (e *Engine) FindItems(ctx context.Context, owner health.ID, ids []string) Response {
-	if e.Items.Table == nil || len(ids) == 0 {
-		return Response{}
+// ItemHolder returns the upstream that holds a client's items. That is nil if none is
+// known, or if they are known to be at several.
+func (e *Engine) ItemHolder(ctx context.Context, owner health.ID, ids []string) *upstream.Upstream {
+	if e.Items.Table == nil {
+		return nil
 	}
-	var held health.Pin
+	var found *upstream.Upstream
 	latest := ids[max(0, len(ids)-ItemBatch):]
 	for _, pin := range e.Items.find(ctx, owner, latest) {
-		if pin.Key == (health.ID{}) || pin.Owner != owner {
+		holder := e.holderOf(pin).Upstream
+		if holder == nil || pin.Owner != owner {
 			continue
 		}
-		if held.Key != (health.ID{}) && pin.Key != held.Key {
-			return Response{}
+		if found != nil && holder.OriginID != found.OriginID {
+			return nil
 		}
-		held = pin
+		found = holder
 	}
-	found := e.Held(held)
-	found.holdsItems = true
 	return found
 }
 
 // rememberItems notes whose the items of an answer are, and where they are held. A stream's
 // later items are noted as they come, so each has its owner before the client sees its id.
-func (x *execution) rememberItems(found *answer) {
-	a, items := found.attempt, x.engine.Items
-	layout := x.operation.Protocol.Layout()
-	if layout.Reference == "" || a.translated {
+func (x *execution) rememberItems(a *attempt) {
+	if x.operation.Protocol.Layout().Reference == "" {
 		return
 	}
-	progress, pin := a.reply.Progress(), a.pin()
-
+	items, progress, pin := x.engine.Items, a.reply.Progress(), a.pin()
 	remember := func(id string) {
 		switch {
 		case !a.stored:
@@ -176,9 +174,19 @@ func (x *execution) rememberItems(found *answer) {
 		remember(id)
 	}
 	progress.OnItem = remember
+}
 
-	// The provider has the conversation, even if it is not to store this response.
-	if id := layout.ConversationIn(found.candidate.prepared.Body); id != "" {
-		items.Remember(pin, id)
+// rememberConversation notes whose the conversation is in which an attempt has answered.
+// That holds even under "store": false, and for a step of a pipeline.
+func (a *attempt) rememberConversation(sent *translate.Prepared) {
+	id := sent.Protocol.Layout().ConversationIn(sent.Body)
+	if id == "" || !a.exec.measured() {
+		return
 	}
+	// Some servers ignore the field. One that has the conversation names it in its reply.
+	pin, progress := a.pin(), a.reply.Progress()
+	if !progress.InConversation || (a.stored && progress.NotStored) {
+		pin = health.Pin{Owner: pin.Owner}
+	}
+	a.exec.engine.Items.Remember(pin, id)
 }

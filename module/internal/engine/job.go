@@ -33,6 +33,10 @@ type Job struct {
 	// Continued is the response that the request continues, if it is known.
 	Continued Response
 
+	// ItemHolder is the upstream that has the request's conversation or the items that
+	// it refers to, if that is known.
+	ItemHolder *upstream.Upstream
+
 	// Summary is set if the client is to get a summary of its conversation.
 	Summary *Summary
 

@@ -41,7 +41,7 @@ func (m *Model) cannotTake(c call) receipt.Why {
 	if holder, bound := c.holder(); bound && !m.hasUpstream(holder) {
 		return receipt.ForeignState
 	}
-	if m.lacksThread(c) || c.losesHistory() {
+	if m.lacksThread(c) || m.lacksItems(c) || c.losesHistory() {
 		return receipt.ForeignState
 	}
 	if r.Operation.OneModel && !m.sameAs(job.Combo.firstModel()) {

@@ -58,10 +58,11 @@ func (m *Model) seatsFor(c *candidate, granted bool) iter.Seq[*Seat] {
 // seatsByReplica is seatsFor for a model with several replicas. The candidate's first seat
 // says whose turn it is among the provider keys. It leads only if there is a reason.
 func (m *Model) seatsByReplica(c *candidate, granted bool, yield func(*Seat) bool) {
-	// A retry or a repair goes back to its seat. So does encrypted reasoning,
-	// which no other seat may be able to read.
+	// A retry or a repair goes back to its seat. So do stored items and encrypted
+	// reasoning, which no other seat may be able to read.
 	first := c.firstSeat
-	leads := granted || c.replicas.visited || first.ID() == c.call.lead && c.call.request.CarriesEncryptedReasoning()
+	leads := granted || c.replicas.visited || first == m.itemSeat(c.call) ||
+		first.ID() == c.call.lead && c.call.request.CarriesEncryptedReasoning()
 	if leads && !yield(first) {
 		return
 	}
@@ -188,15 +189,7 @@ func (m *Model) makeWay(c *candidate) bool {
 	if _, bound := c.call.holder(); bound || !m.hasSeveralReplicas() {
 		return false
 	}
-	l := c.loop
-	l.mu.Lock()
-	later := len(l.members)
-	if l.more != nil {
-		later = len(l.combo.Members) - 1
-	}
-	l.mu.Unlock()
-	above := len(c.call.path) - 1 // Each combo further up may have a next target too.
-
+	later, above := c.targetsAfter()
 	left, _ := c.call.budget()
 	if later+above == 0 || left > later+above {
 		return false

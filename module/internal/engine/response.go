@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/keep"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
@@ -38,10 +37,6 @@ type Response struct {
 	// Short is set if the job's request has been given the whole conversation, and a
 	// provider holds that too. It is the request as that holder is to get it.
 	Short *protocol.Request
-
-	// holdsItems is whether the holder is that of the request's conversation or items,
-	// and not of a response.
-	holdsItems bool
 
 	servedBy   health.ID     // the seat's id
 	lookUpTime time.Duration // spent waiting for the shared store
@@ -211,22 +206,9 @@ func openAlias(pin health.Pin, id string) string {
 	return string(alias)
 }
 
-// holder returns the id of the upstream that has the response or the items which the call
-// goes on from, and whether the call is bound to it. No other upstream can read those.
+// holder returns the id of the upstream that has the response which the call continues,
+// and whether the call is bound to it. No other upstream can read that response.
 func (c call) holder() (id health.ID, bound bool) {
-	continued := &c.exec.job.Continued
-	id = continued.Holder.ID
-	if id == (health.ID{}) {
-		return id, false
-	}
-	return id, c.short || c.request.Continues() != "" || (continued.holdsItems && c.request.NeedsItems())
-}
-
-// mayBeHeldElsewhere reports whether a failure says that an upstream lacks what the call
-// goes on from, when we do not know which one has that.
-func (c call) mayBeHeldElsewhere(f *failure.Failure) bool {
-	if _, bound := c.holder(); bound || !f.SaysNotFound() {
-		return false
-	}
-	return c.request.Continues() != "" || c.request.NeedsItems()
+	id = c.exec.job.Continued.Holder.ID
+	return id, id != health.ID{} && (c.short || c.request.Continues() != "")
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
@@ -45,7 +46,7 @@ func (m *Model) attemptAtSeats(ctx context.Context, c *candidate) *answer {
 
 // firstSeat returns the seat that a call is tied to, or else the one whose turn it is.
 func (m *Model) firstSeat(c call) *Seat {
-	if seat := m.seat(c.lead); seat != nil {
+	if seat := cmp.Or(m.itemSeat(c), m.seat(c.lead)); seat != nil {
 		return seat
 	}
 	if !c.exec.measured() {
@@ -71,8 +72,7 @@ func (m *Model) tryAgain(ctx context.Context, c *candidate, seat *Seat, f *failu
 	}
 
 	if c.call.mayBeHeldElsewhere(f) {
-		c.failedSeats = append(c.failedSeats, seat)
-		return !m.makeWay(c)
+		return c.seekElsewhere(seat)
 	}
 
 	mayRetry := c.retries < c.combo.Retries && f.Transient() && f.RetryHint() <= c.combo.RetryDelay

@@ -96,7 +96,7 @@ func (x *execution) commit(a *answer) {
 	r, model := x.job.Receipt, a.attempt.model
 	r.Status, r.Provider, r.Model = a.attempt.reply.Status, model.Provider.Name, model.ID
 	x.rememberResponse(a.attempt)
-	x.rememberItems(a)
+	x.rememberItems(a.attempt)
 	x.showContinued(a.attempt)
 }
 

@@ -38,7 +38,7 @@ func (w *waitlist) take() []*candidate {
 // await queues for all the candidates at once and returns the first to be granted a
 // slot. If none is, they have had their chance.
 func (w *waitlist) await(ctx context.Context, candidates []*candidate) *candidate {
-	// There is one claim for each full seat of each candidate.
+	// There is one claim for each full seat of each candidate, and for each whose replica may come back.
 	type claimant struct {
 		candidate *candidate
 		seat      *Seat
@@ -47,9 +47,12 @@ func (w *waitlist) await(ctx context.Context, candidates []*candidate) *candidat
 	var claimants []claimant
 	for _, c := range candidates {
 		queue := c.member.Target.(*Model).Provider.Queue
-		for _, seat := range c.fullSeats {
-			isDown := func() bool { return seat.Upstream.Replica.WhyDown() != "" }
-			claims = append(claims, slot.Claim{Limits: c.limits(seat), Queue: queue, Deadline: c.call.limit.deadline, Closed: isDown})
+		for i, seat := range slices.Concat(c.fullSeats, c.downSeats) {
+			claim := slot.Claim{Limits: c.limits(seat), Queue: queue, Deadline: c.call.limit.deadline}
+			if i >= len(c.fullSeats) {
+				claim.Closed = func() bool { return seat.Upstream.Replica.WhyDown() != "" }
+			}
+			claims = append(claims, claim)
 			claimants = append(claimants, claimant{candidate: c, seat: seat})
 		}
 	}

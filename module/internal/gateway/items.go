@@ -70,12 +70,16 @@ func (x *exchange) foreignItems(b protocol.Body) map[string]bool {
 	return foreign
 }
 
-// findItemHolder ties a job to the upstream that has its conversation, or the items that
-// we could not give it, unless it is tied to a holder already.
+// findItemHolder tells a job which upstream has its conversation, or the items that we
+// could not give it. The holder of a response that it continues comes before that.
 func (x *exchange) findItemHolder(job *engine.Job) {
 	r := job.Request
-	if job.Continued.Holder.ID == (health.ID{}) && r.Continues() == "" && r.NeedsItems() {
-		job.Continued = x.gateway.Engine.FindItems(x.inbound.Request.Context(), x.owner(), r.NeededItems())
+	if job.Continued.ID != "" || r.Continues() != "" || !r.NeedsItems() {
+		return
+	}
+	job.ItemHolder = x.gateway.Engine.ItemHolder(x.inbound.Request.Context(), x.owner(), r.NeededItems())
+	if job.ItemHolder != nil {
+		job.Continued = engine.Response{} // The items that we have kept can go anywhere.
 	}
 }
 

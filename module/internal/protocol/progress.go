@@ -56,6 +56,9 @@ type Progress struct {
 	ItemIDs []string
 	OnItem  func(id string)
 
+	// InConversation is whether the reply says that it is part of a stored conversation.
+	InConversation bool
+
 	// NotStored is whether the reply says that its provider has not stored it.
 	NotStored bool
 

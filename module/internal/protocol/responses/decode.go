@@ -163,7 +163,7 @@ func (d *decoder) readHead(response rawjson.Members) {
 				d.ID = d.Copy(v.Str())
 			}
 		case "conversation":
-			d.NoteItem(v.Get("id").Str())
+			d.InConversation = v.IsSet()
 		case "model":
 			model = v
 		case "store":
