@@ -43,6 +43,12 @@ type Progress struct {
 	// OnlyUsage is whether the latest event reported usage and nothing else.
 	OnlyUsage bool
 
+	// InConversation is whether the reply says that it is part of a stored conversation.
+	InConversation bool
+
+	// NotStored is whether the reply says that its provider has not stored it.
+	NotStored bool
+
 	// Failure is why the reply is no answer.
 	Failure *failure.Failure
 
@@ -55,12 +61,6 @@ type Progress struct {
 	// OnItem, if set, is called with each as it is added.
 	ItemIDs []string
 	OnItem  func(id string)
-
-	// InConversation is whether the reply says that it is part of a stored conversation.
-	InConversation bool
-
-	// NotStored is whether the reply says that its provider has not stored it.
-	NotStored bool
 
 	// Choices is how many answers the request asked for.
 	Choices int
@@ -80,18 +80,19 @@ type Progress struct {
 	afterResult   bool
 	wantsNoOutput bool
 
-	// openParts counts the items or blocks that have begun and not ended, and
-	// outputsAtPartEnd is what Outputs was when the last one ended.
-	openParts        int
-	outputsAtPartEnd int
-
 	// These are clues to the work that the provider did, if it does not report it.
 	isWhole      bool
 	firstOutput  time.Time
 	thoughtEnded time.Time
 	rounds       toolRounds
 
-	delta delta
+	// openParts counts the items or blocks that have begun and not ended, and
+	// outputsAtPartEnd is what Outputs was when the last one ended.
+	openParts        int
+	outputsAtPartEnd int
+
+	// delta is nil until an event has come, so a whole reply has none.
+	delta *delta
 }
 
 // A delta is the latest event, if it did nothing but add text to a block. The
@@ -162,6 +163,9 @@ var usualNoise = []string{"created", "obfuscation", "p", "nonce"}
 
 // Observe reads an event of a stream.
 func (p *Progress) Observe(event sse.Event) {
+	if p.delta == nil {
+		p.delta = new(delta)
+	}
 	p.OnlyUsage = false
 	text, number, repeats := p.delta.pattern.Fits(event.Data)
 	if repeats && bytes.Equal(event.Name, p.delta.name) {
@@ -197,8 +201,10 @@ func (p *Progress) Observe(event sse.Event) {
 // Repeatable notes that the event did nothing but add a string, found under some
 // of the keys, to a block, and that another like it would do the same.
 func (p *Progress) Repeatable(b *ir.Block, keys ...string) {
-	p.delta.block = b
-	p.delta.keys = append(p.delta.keys[:0], keys...)
+	if p.delta != nil {
+		p.delta.block = b
+		p.delta.keys = append(p.delta.keys[:0], keys...)
+	}
 }
 
 // count notes an event's own number, or gives it the next if it has none.

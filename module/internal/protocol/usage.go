@@ -47,6 +47,12 @@ type Bill struct {
 	Model    string
 	FellBack bool
 
+	// Waived is whether the provider does not bill the tokens in Usage.
+	Waived bool
+
+	// Provisional is whether the count of output was given before the output.
+	Provisional bool
+
 	// Tier is the service tier or speed, such as StandardTier, "flex" or "fast".
 	// Region is where the model ran. Each is empty if the reply does not say.
 	Tier   string
@@ -65,12 +71,6 @@ type Bill struct {
 
 	// Dollars is the whole cost, if the provider reported it.
 	Dollars *float64
-
-	// Waived is whether the provider does not bill the tokens in Usage.
-	Waived bool
-
-	// Provisional is whether the count of output was given before the output.
-	Provisional bool
 }
 
 // Calls counts the calls of hosted tools that are billed.

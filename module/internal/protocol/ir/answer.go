@@ -47,13 +47,17 @@ type Answer struct {
 	// SaidText is whether any of that is the answer's own text.
 	SaidText bool
 
+	keeps    bool
+	started  bool
+	finished bool
+	overrun  bool // whether a call that was closed turned out not to be whole
+
 	// StoppedAt is the stop sequence at which we ended the answer.
 	StoppedAt string
 
 	// Err is why the answer cannot be passed on faithfully.
 	Err error
 
-	keeps    bool
 	out      Encoder // nil unless a stream is being translated
 	blocks   []*Block
 	last     *Block            // the block that was added last, even if it is not kept
@@ -65,10 +69,6 @@ type Answer struct {
 
 	wrapper   *unwrapper // nil unless the text comes inside an object that is ours
 	spellings *spellings // made when a call first names no tool exactly
-
-	started  bool
-	finished bool
-	overrun  bool // whether a call that was closed turned out not to be whole
 }
 
 const (
