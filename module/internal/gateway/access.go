@@ -50,16 +50,17 @@ var KeyHeaders = protocols.KeyHeaders
 //
 // It moves a client key from the other key headers to Authorization. The logs of
 // later handlers mask that header, and would print the others.
-func (a *Access) identify(r *http.Request) (client *Client, key string) {
+func (a *Access) identify(r *http.Request) (client *Client, key clientKey) {
 	if a.Anonymous != nil {
-		return a.user(r), ""
+		return a.user(r), clientKey{}
 	}
-	key = bearer(r)
+	key = newClientKey(bearer(r))
 	client = a.byKey(key).unlessExpired()
 	for _, name := range protocols.KeyHeaders {
-		for _, other := range r.Header[name] {
+		for _, text := range r.Header[name] {
+			other := newClientKey(text)
 			found := a.byKey(other)
-			if client == nil && (key == "" || found.unlessExpired() != nil) {
+			if client == nil && (key.text == "" || found.unlessExpired() != nil) {
 				client, key = found.unlessExpired(), other
 			}
 			if found == nil || a.KeepXAPIKey {
@@ -67,25 +68,34 @@ func (a *Access) identify(r *http.Request) (client *Client, key string) {
 			}
 			r.Header.Del(name)
 			if r.Header.Get("Authorization") == "" {
-				r.Header.Set("Authorization", "Bearer "+other)
+				r.Header.Set("Authorization", "Bearer "+text)
 			}
 		}
 	}
 	return client, key
 }
 
+// A clientKey is a key as a request gave it, and the hash by which we know it.
+type clientKey struct {
+	text string
+	hash [sha256.Size]byte
+}
+
+func newClientKey(text string) clientKey {
+	return clientKey{text: text, hash: sha256.Sum256([]byte(text))}
+}
+
 // byKey returns the client of a key, or nil. The config comes before the stored keys.
-func (a *Access) byKey(key string) *Client {
-	hash := sha256.Sum256([]byte(key))
-	if client, inConfig := a.Clients[hash]; inConfig || a.Stored == nil {
+func (a *Access) byKey(key clientKey) *Client {
+	if client, inConfig := a.Clients[key.hash]; inConfig || a.Stored == nil {
 		return client
 	}
-	return a.Stored(hash)
+	return a.Stored(key.hash)
 }
 
 // wasRevoked reports whether a client key that was good when its request arrived is
 // no longer known. Only a stored key can go while a gateway lasts.
-func (a *Access) wasRevoked(key string) bool {
+func (a *Access) wasRevoked(key clientKey) bool {
 	return a.Stored != nil && a.Anonymous == nil && a.byKey(key) == nil
 }
 
@@ -119,7 +129,7 @@ func (a *Access) sharer(client *Client) string {
 // password, which is what a browser can send.
 func (a *Access) isAdmin(r *http.Request) bool {
 	_, password, _ := r.BasicAuth()
-	client := a.byKey(cmp.Or(password, bearer(r))).unlessExpired()
+	client := a.byKey(newClientKey(cmp.Or(password, bearer(r)))).unlessExpired()
 	return client != nil && client.Admin
 }
 

@@ -78,11 +78,11 @@ func (x *exchange) refuseKey() {
 	r, access := x.inbound.Request, &x.gateway.Access
 	refused, why := noKey, "unknown"
 	switch {
-	case x.key == "" && hasKeyInQuery(r):
+	case x.key.text == "" && hasKeyInQuery(r):
 		why = "missing"
 		refused.message = "A client key is not accepted in the URL, where it would be logged. Send it in the header " +
 			strings.ToLower(x.protocol.KeyHeader()) + ", or as a bearer token"
-	case x.key == "":
+	case x.key.text == "":
 		why = "missing"
 	case access.byKey(x.key) != nil:
 		refused.message, why = "This client key has expired", "expired"

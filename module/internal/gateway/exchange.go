@@ -21,7 +21,7 @@ type exchange struct {
 	inbound  upstream.Inbound
 	protocol protocol.Protocol // in which its errors are written
 	client   *Client           // nil if it has no good key
-	key      string            // the client key that it came with, good or not
+	key      clientKey         // the client key that it came with, good or not
 
 	// These are set once they are known, for the receipt of a refusal.
 	operation *protocol.Operation

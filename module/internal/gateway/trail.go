@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"crypto/sha256"
 	"encoding/hex"
 	"net"
 	"strings"
@@ -50,11 +49,10 @@ func (l *limitedLog) write(logger *zap.Logger, message string, fields ...zap.Fie
 // keyDigits returns the digits by which logs and receipts name the request's client
 // key, or "" if it has none.
 func (x *exchange) keyDigits() string {
-	if x.key == "" {
+	if x.key.text == "" {
 		return ""
 	}
-	digest := sha256.Sum256([]byte(x.key))
-	return hex.EncodeToString(digest[:receipt.KeyDigits/2])
+	return hex.EncodeToString(x.key.hash[:receipt.KeyDigits/2])
 }
 
 // remoteIP returns the client's address, as Caddy's trusted_proxies option finds it.
@@ -92,7 +90,7 @@ func (x *exchange) noteRefusal(f refusal) {
 
 	// The name is the client's text, which may be anything, even a key. It is shown
 	// only if it looks like a model's.
-	if matchable.MatchString(x.model) && x.model != x.key && !g.Redact.Finds(x.model) {
+	if matchable.MatchString(x.model) && x.model != x.key.text && !g.Redact.Finds(x.model) {
 		r.Asked = x.model
 	}
 	g.RefusalLog.requests.write(g.Logger, "request refused",

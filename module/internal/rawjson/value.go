@@ -145,6 +145,12 @@ func (v Value) Float() float64 {
 // may be in quotes, since Gemini and servers written in Python take either.
 func (v Value) Count() int64 {
 	const maxCount = 1 << 40
+	// Nearly every count is a short integer, which is quicker to read as one.
+	if v != "" && len(v) < 10 && isDigit(v[0]) {
+		if n, err := strconv.Atoi(string(v)); err == nil {
+			return int64(n)
+		}
+	}
 	number := v.Float()
 	if v.IsString() {
 		number, _ = strconv.ParseFloat(strings.TrimSpace(v.Str()), 64) // Other text counts as zero.
