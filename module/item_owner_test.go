@@ -219,6 +219,28 @@ func TestConversationHasAnOwnerWhateverItsReplySays(t *testing.T) {
 	}
 }
 
+func TestConversationThatOnlyItsReplyNamesHasAnOwner(t *testing.T) {
+	first := script.Say(script.Responses.Opening(), script.Item("added", 0, storedMessage), script.ItemDelta("output_text", 0, "hi"))
+	last := script.Say(script.Event("response.completed", `"response":{`+echoesConversation+`"output":[`+storedMessage+`]}`))
+	for _, c := range []struct {
+		request string
+		reply   script.Script
+	}{
+		{turnWith(), respondsWith("", echoesConversation)},
+		{turnWith(), respondsWith("", inConversation+",")},
+		{turnWith(`"Conversation":"conv_7"`), respondsWith("", echoesConversation)},
+		{turnWith(`"conversation":"an-alias"`), respondsWith("", echoesConversation)},
+		{turnWith(`"stream":true`), script.Always(script.Stream(first, script.Pause(time.Second), last))},
+	} {
+		harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
+			w.Set(c.reply, "a")
+			w.Post("/v1/responses", c.request)
+			w.Order()
+			itemNotFound(w, w.Post("/v1/responses", turnWith(inConversation), asOtherClient...))
+		})
+	}
+}
+
 func TestAPipelineClaimsAConversationAndACountDoesNot(t *testing.T) {
 	harness.InMemory(t, withOtherClient+twoServers+"combo combo a/m b/m {; strategy pipeline; }", func(w *world) {
 		w.Post("/v1/responses/input_tokens", turnWith(inConversation), asOtherClient...)

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"github.com/caddycombo/caddy-combo/module/internal/health"
-	"github.com/caddycombo/caddy-combo/module/internal/translate"
 	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
 
@@ -96,8 +95,8 @@ func (s Items) MayHaveForeign(owner health.ID) bool {
 	return s.Store != nil || s.Table.hasSeveralOwners.Load() || (first != nil && *first != owner)
 }
 
-// find returns the pin of each id, which is zero if the item is not known. It is another
-// client's only if this one has no item of that id, as it may where a server repeats its ids.
+// find returns the pin of each id, which is zero if the item is not known. Some servers
+// repeat their ids, so several clients may have one. The owner's own pin is then returned.
 func (s Items) find(ctx context.Context, owner health.ID, ids []string) []health.Pin {
 	keys := make([]health.ID, len(ids))
 	for i, id := range ids {
@@ -151,42 +150,4 @@ func (e *Engine) ItemHolder(ctx context.Context, owner health.ID, ids []string) 
 		found = holder
 	}
 	return found
-}
-
-// rememberItems notes whose the items of an answer are, and where they are held. A stream's
-// later items are noted as they come, so each has its owner before the client sees its id.
-func (x *execution) rememberItems(a *attempt) {
-	if x.operation.Protocol.Layout().Reference == "" {
-		return
-	}
-	items, progress, pin := x.engine.Items, a.reply.Progress(), a.pin()
-	remember := func(id string) {
-		switch {
-		case !a.stored:
-			items.allow(pin.Owner, id)
-		case progress.NotStored:
-			items.Remember(health.Pin{Owner: pin.Owner}, id)
-		default:
-			items.Remember(pin, id)
-		}
-	}
-	for _, id := range progress.ItemIDs {
-		remember(id)
-	}
-	progress.OnItem = remember
-}
-
-// rememberConversation notes whose the conversation is in which an attempt has answered.
-// That holds even under "store": false, and for a step of a pipeline.
-func (a *attempt) rememberConversation(sent *translate.Prepared) {
-	id := sent.Protocol.Layout().ConversationIn(sent.Body)
-	if id == "" || !a.exec.measured() {
-		return
-	}
-	// Some servers ignore the field. One that has the conversation names it in its reply.
-	pin, progress := a.pin(), a.reply.Progress()
-	if !progress.InConversation || (a.stored && progress.NotStored) {
-		pin = health.Pin{Owner: pin.Owner}
-	}
-	a.exec.engine.Items.Remember(pin, id)
 }

@@ -32,14 +32,23 @@ func (p *Progress) NoteItem(id string) {
 	}
 }
 
+// NoteConversation notes the stored conversation that the reply names, if it names one.
+func (p *Progress) NoteConversation(named rawjson.Value) {
+	if p.Conversation == "" {
+		p.Conversation = p.Copy(conversationID(named))
+	}
+}
+
+// conversationID returns the id that names a conversation, alone or in an object.
+func conversationID(named rawjson.Value) string { return cmp.Or(named.Str(), named.Get("id").Str()) }
+
 // ConversationIn returns the id of the stored conversation that a body in this layout
-// names, or "". The body may give the id alone, or in an object.
+// names, or "".
 func (l *Layout) ConversationIn(body rawjson.Object) string {
 	if !slices.Contains(l.State, conversationKey) {
 		return ""
 	}
-	named := body.Get(conversationKey)
-	return cmp.Or(named.Str(), named.Get("id").Str())
+	return conversationID(body.Get(conversationKey))
 }
 
 // NeededItems returns the ids of what a provider must hold to answer the request. That

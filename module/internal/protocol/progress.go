@@ -43,9 +43,6 @@ type Progress struct {
 	// OnlyUsage is whether the latest event reported usage and nothing else.
 	OnlyUsage bool
 
-	// InConversation is whether the reply says that it is part of a stored conversation.
-	InConversation bool
-
 	// NotStored is whether the reply says that its provider has not stored it.
 	NotStored bool
 
@@ -61,6 +58,9 @@ type Progress struct {
 	// OnItem, if set, is called with each as it is added.
 	ItemIDs []string
 	OnItem  func(id string)
+
+	// Conversation is the id of the stored conversation that the reply says it is part of.
+	Conversation string
 
 	// Choices is how many answers the request asked for.
 	Choices int

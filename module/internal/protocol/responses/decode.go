@@ -163,7 +163,7 @@ func (d *decoder) readHead(response rawjson.Members) {
 				d.ID = d.Copy(v.Str())
 			}
 		case "conversation":
-			d.InConversation = v.IsSet()
+			d.NoteConversation(v)
 		case "model":
 			model = v
 		case "store":
