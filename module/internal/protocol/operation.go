@@ -93,11 +93,6 @@ func Streamable(r *Request) ReplyForm {
 // Returns says what form the request's reply takes.
 func (r *Request) Returns() ReplyForm { return r.form }
 
-// ReturnsWith is Returns for the request with another body.
-func (r *Request) ReturnsWith(body rawjson.Object) ReplyForm {
-	return newRequest(r.Operation, body).form
-}
-
 // A Body is a client's request before it is known to be for a combo.
 type Body struct {
 	// Models has each model that the body could be taken to name. There are several

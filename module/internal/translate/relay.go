@@ -28,7 +28,7 @@ func Relay(r *protocol.Request, t Target) (*Prepared, error) {
 		return nil, err
 	}
 	// The client could not read a reply of another form, though the provider would bill it.
-	if len(t.Edits) > 0 && r.ReturnsWith(p.Body) != r.Returns() {
+	if len(t.Edits) > 0 && r.Operation.NewRequest(p.Body).Returns() != r.Returns() {
 		return nil, errors.New("its set or unset would change the format of the reply")
 	}
 	if !r.Stream || !t.AskUsage {
