@@ -41,12 +41,11 @@ func (m *Model) holderSeat(c *candidate) *Seat {
 	if x.job.Continued.Short == nil || c.call.request != x.request || !isNew || x.avoids(m) {
 		return nil
 	}
-	for _, seat := range m.Seats {
-		if seat.Upstream.ID() == x.job.Continued.Holder.ID && seat.ID() != x.avoid && seat.Status(time.Now()).Condition < health.Suspect {
-			return seat
-		}
+	seat := m.seatAt(x.job.Continued.Holder.ID)
+	if seat == nil || seat.ID() == x.avoid || seat.Status(time.Now()).Condition >= health.Suspect {
+		return nil
 	}
-	return nil
+	return seat
 }
 
 // attemptAtHolder queues if the holder is full, though other targets may be free.

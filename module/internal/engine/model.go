@@ -160,9 +160,14 @@ func (m *Model) seatsFrom(first *Seat) iter.Seq[*Seat] {
 	}
 }
 
-// hasUpstream reports whether the model is served at the upstream of that id.
-func (m *Model) hasUpstream(id health.ID) bool {
-	return slices.ContainsFunc(m.Seats, func(seat *Seat) bool { return seat.Upstream.ID() == id })
+// seatAt returns the model's seat at the upstream of that id, or nil.
+func (m *Model) seatAt(id health.ID) *Seat {
+	for _, seat := range m.Seats {
+		if seat.Upstream.ID() == id {
+			return seat
+		}
+	}
+	return nil
 }
 
 // protocols returns those that the model speaks, or none if it speaks any.

@@ -38,7 +38,7 @@ func (m *Model) prepare(c *candidate) bool {
 // translation, or "".
 func (m *Model) cannotTake(c call) receipt.Why {
 	r, traits, job := c.request, &m.Traits, &c.exec.job
-	if holder, bound := c.holder(); bound && !m.hasUpstream(holder) {
+	if holder, bound := c.holder(); bound && m.seatAt(holder) == nil {
 		return receipt.ForeignState
 	}
 	if m.lacksThread(c) || m.lacksItems(c) || c.losesHistory() {

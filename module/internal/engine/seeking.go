@@ -36,12 +36,7 @@ func (m *Model) itemSeat(c call) *Seat {
 	if holder == nil {
 		return nil
 	}
-	for _, seat := range m.Seats {
-		if seat.Upstream.ID() == holder.ID() {
-			return seat
-		}
-	}
-	return nil
+	return m.seatAt(holder.ID())
 }
 
 // mayBeHeldElsewhere reports whether a failure says that an upstream lacks what the call
