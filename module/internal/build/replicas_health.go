@@ -130,6 +130,7 @@ func (a *App) noteHealth(p *provider, replica *upstream.Replica, err error) {
 		logger.Warn("replica failed its health check", zap.Error(err))
 	} else {
 		logger.Info("replica passed its health check")
+		a.memory.process.slots.Reconsider() // Queued requests may be waiting for it.
 	}
 	for _, site := range a.sites {
 		if slices.Contains(site.providers, p) {

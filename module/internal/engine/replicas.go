@@ -34,11 +34,9 @@ func (m *Model) SeatsAt(r *upstream.Replica) []*Seat {
 	return m.Seats[(r.Position-1)*keys:][:keys]
 }
 
-// Reassess announces that a model has become unavailable or is back, if either is news, and
-// lets queued requests use a replica that is back. It is for changes that no attempt has
-// seen, such as the result of a health check.
+// Reassess announces that a model has become unavailable or is back, if either is news.
+// It is for changes that no attempt has seen, such as the result of a health check.
 func (e *Engine) Reassess(m *Model) {
-	e.Slots.Reconsider()
 	e.announceDown(m)
 	e.announceUp(m)
 }

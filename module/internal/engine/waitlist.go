@@ -46,12 +46,13 @@ func (w *waitlist) await(ctx context.Context, candidates []*candidate) *candidat
 	var claims []slot.Claim
 	var claimants []claimant
 	for _, c := range candidates {
-		queue := c.member.Target.(*Model).Provider.Queue
-		for i, seat := range slices.Concat(c.fullSeats, c.downSeats) {
-			claim := slot.Claim{Limits: c.limits(seat), Queue: queue, Deadline: c.call.limit.deadline}
-			if i >= len(c.fullSeats) {
-				claim.Closed = func() bool { return seat.Upstream.Replica.WhyDown() != "" }
-			}
+		for _, seat := range c.fullSeats {
+			claims = append(claims, c.claim(seat))
+			claimants = append(claimants, claimant{candidate: c, seat: seat})
+		}
+		for _, seat := range c.downSeats {
+			claim := c.claim(seat)
+			claim.Closed = func() bool { return seat.Upstream.Replica.WhyDown() != "" }
 			claims = append(claims, claim)
 			claimants = append(claimants, claimant{candidate: c, seat: seat})
 		}
@@ -76,4 +77,10 @@ func (w *waitlist) await(ctx context.Context, candidates []*candidate) *candidat
 	// The others go back on the list, in case this one fails.
 	w.park(slices.DeleteFunc(candidates, func(other *candidate) bool { return other == c })...)
 	return c
+}
+
+// claim returns the candidate's claim to a slot at one of its model's seats.
+func (c *candidate) claim(seat *Seat) slot.Claim {
+	queue := c.member.Target.(*Model).Provider.Queue
+	return slot.Claim{Limits: c.limits(seat), Queue: queue, Deadline: c.call.limit.deadline}
 }
