@@ -36,12 +36,13 @@ func hasAnyPrefix(name string, prefixes ...string) bool {
 // plainHeaders mean the same to every provider, and tell it nothing of who asks.
 var plainHeaders = []string{"Content-Type", "Accept", "User-Agent", "Traceparent", "Tracestate", "Originator"}
 
-// allowedHeaders returns the client's headers that a provider at a URL may see.
+// allowedHeaders returns the client's headers that a provider at a URL may see. Their
+// values are still the client's, and must not be changed in place.
 func allowedHeaders(client http.Header) http.Header {
 	header := make(http.Header, 8)
 	for name, values := range client {
 		if slices.Contains(plainHeaders, name) || protocols.OwnHeader(name) || slices.Contains(sessionHeaders, name) {
-			header[name] = slices.Clone(values)
+			header[name] = slices.Clip(values)
 		}
 	}
 	return header

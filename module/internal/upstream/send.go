@@ -33,8 +33,8 @@ func (in *Inbound) Send(ctx context.Context, u *Upstream, a Attempt) (*http.Resp
 
 	trip := &trip{sent: a.Sent}
 	ctx = trip.watch(&attemptContext{Context: ctx, provider: u.Provider, in: in, model: a.Model})
-	r := &http.Request{Method: cmp.Or(a.Method, http.MethodPost), URL: &target, Header: out.Header, Body: http.NoBody}
-	r = r.WithContext(ctx)
+	bare := http.Request{Method: cmp.Or(a.Method, http.MethodPost), URL: &target, Header: out.Header, Body: http.NoBody}
+	r := bare.WithContext(ctx)
 	if a.Method == "" {
 		// A signer may read the body before there is a connection. So it is the trip
 		// that finds out whether the provider was reached, and not the body.
@@ -76,6 +76,11 @@ func withPath(u url.URL, path string) url.URL {
 // sign applies the operator's headers and then the cloud's credentials, in that
 // order because a signature covers the headers.
 func (in *Inbound) sign(r *http.Request, u *Upstream) error {
+	if u.HeaderUp == nil && u.Auth == nil {
+		return nil
+	}
+	// Either may change a value in place, and other attempts share the values.
+	r.Header = r.Header.Clone()
 	if u.HeaderUp != nil {
 		applyHeaderUp(u.HeaderUp, r)
 	}

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 	"golang.org/x/net/http2"
 
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
@@ -80,6 +81,24 @@ func TestTheAddresserSaysWhereAnAttemptGoes(t *testing.T) {
 		if _, err := inbound(client).Send(t.Context(), u, a); err != nil || !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, c.want)
 		}
+	}
+}
+
+func TestHeaderUpChangesOnlyItsOwnAttempt(t *testing.T) {
+	var sent string
+	u := &Upstream{URL: &url.URL{Scheme: "http", Host: "host"}, Provider: &Provider{
+		HeaderUp: &headers.HeaderOps{Replace: map[string][]headers.Replacement{"User-Agent": {{Search: "client", Replace: "gateway"}}}},
+		Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
+			sent = r.UserAgent()
+			return &http.Response{Body: http.NoBody}, nil
+		}),
+	}}
+	in := inbound(http.Header{"User-Agent": {"client/1"}})
+	if _, err := in.Send(t.Context(), u, attempt(t, chat.Protocol, "/chat/completions")); err != nil {
+		t.Fatal(err)
+	}
+	if kept := in.Request.UserAgent(); sent != "gateway/1" || kept != "client/1" {
+		t.Errorf("sent %q and kept %q; want gateway/1 and client/1", sent, kept)
 	}
 }
 
