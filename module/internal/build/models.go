@@ -205,6 +205,7 @@ func (p *builtProvider) newModel(id string, facts config.Model, refer func(healt
 	model := &engine.Model{
 		Provider: &p.Provider,
 		ID:       id,
+		FullName: p.Name + "/" + id,
 		Rules:    vendors.RulesOf(p.Vendor, id),
 		Traits: engine.Traits{
 			Facts:           strategy.Facts{ContextWindow: facts.ContextWindow, MaxOutputTokens: facts.MaxOutputTokens},

@@ -53,9 +53,12 @@ func (p *Provider) BasePath() string { return p.Upstreams[0].BasePath() }
 // A Model is one of a provider's models: the target that dispatches.
 type Model struct {
 	Provider *Provider
-	ID       string
 	Traits   Traits
 	Rules    vendors.Rules
+
+	// ID is the provider's name for it, and FullName is that after the provider's own
+	// name and a slash.
+	ID, FullName string
 
 	// Hosting is set if a cloud serves the model in a way of its own.
 	Hosting *protocols.Hosting
@@ -94,7 +97,7 @@ type Traits struct {
 }
 
 // Name implements Target.
-func (m *Model) Name() string { return m.Provider.Name + "/" + m.ID }
+func (m *Model) Name() string { return m.FullName }
 
 // Facts implements Target.
 func (m *Model) Facts() strategy.Facts { return m.Traits.Facts }

@@ -61,6 +61,7 @@ func (m *Model) alone(seat *Seat, op *protocol.Operation) *Model {
 	return &Model{
 		Provider: &provider,
 		ID:       m.ID,
+		FullName: m.FullName,
 		Rules:    m.Rules,
 		Hosting:  m.Hosting,
 		Health:   blank,

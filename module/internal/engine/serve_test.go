@@ -97,7 +97,7 @@ func newCombo(keyLists ...[]string) *Combo {
 		MaxAttempts: 30, Timeout: 10 * time.Minute, StallTimeout: 3 * time.Minute, KeepAlive: 45 * time.Second,
 	}
 	for _, keys := range keyLists {
-		m := &Model{Provider: &Provider{Name: keys[0]}, ID: "m", Health: table.Hold(health.NewID("meter", keys[0]))}
+		m := &Model{Provider: &Provider{Name: keys[0]}, ID: "m", FullName: keys[0] + "/m", Health: table.Hold(health.NewID("meter", keys[0]))}
 		for _, key := range keys {
 			u := &upstream.Upstream{Key: key, Health: table.Hold(health.NewID(key)), Limit: slot.Limit{Counter: new(slot.Counter)}}
 			m.Provider.Upstreams = append(m.Provider.Upstreams, u)
