@@ -98,8 +98,8 @@ func (l *Ledger) addToRow(today Day, key rowKey, p portion, more Totals) {
 	}
 	key.portion = p
 	text := key.String()
-	totals := l.row(today, text).totals.Plus(more)
-	l.mergeRow(today, text, row{totals: totals, serial: l.serial + 1})
+	old := l.row(today, text)
+	l.replaceRow(today, text, old, row{totals: old.totals.Plus(more), serial: l.serial + 1})
 }
 
 // row returns a row, which is zero if memory has none. The caller holds the lock.
@@ -113,10 +113,13 @@ func (l *Ledger) row(on Day, key string) row {
 // mergeRow keeps a copy of a row if it is newer than the one in memory. The caller
 // holds the lock.
 func (l *Ledger) mergeRow(on Day, key string, r row) {
-	old := l.row(on, key)
-	if r.serial <= old.serial {
-		return
+	if old := l.row(on, key); r.serial > old.serial {
+		l.replaceRow(on, key, old, r)
 	}
+}
+
+// replaceRow keeps a row in place of the old one. The caller holds the lock.
+func (l *Ledger) replaceRow(on Day, key string, old, r row) {
 	d := l.days[on]
 	if d == nil {
 		d = &day{rows: make(map[string]row)}
