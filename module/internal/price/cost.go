@@ -59,7 +59,7 @@ func (t *Tariff) dollars(now time.Time, order protocol.Order, work protocol.Work
 		}
 		sum += other.rate(now, extra.Usage.Input, otherHow).ofTokens(extra.Usage, extra.Premium)
 	}
-	if drawing := bill.Drawing; drawing.Usage != (protocol.Usage{}) {
+	if drawing := bill.Drawing; drawing != nil {
 		painter := cmp.Or(t.another(order.ImageModel), t.another(defaultImageModel), t)
 		sum += painter.Rate(now, 0).ofTokens(drawing.Usage, drawing.Premium)
 	}

@@ -62,9 +62,9 @@ type Bill struct {
 	Calls   Calls
 
 	// Extras are calls of models that the provider made on the way, which Usage
-	// leaves out. Drawing is one more: the work of a hosted image tool.
+	// leaves out. Drawing is one more, or nil: the work of a hosted image tool.
 	Extras  []Extra
-	Drawing Extra
+	Drawing *Extra
 
 	// AudioSeconds is the length of a recording that was transcribed.
 	AudioSeconds float64

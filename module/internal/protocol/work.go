@@ -69,12 +69,24 @@ func (p *Progress) ReportedWork(order Order) Work {
 	if order.Product == Transcript && bill.AudioSeconds == 0 {
 		bill.AudioSeconds = float64(work.Usage.Input) / heardPerSecond
 	}
-	if bill.Calls.Images > 0 && bill.Drawing.Usage.Output == 0 {
-		bill.Drawing.Usage.Output = bill.Calls.Images * drawnTokens(order.ImageQuality)
-		work.Estimated = true
+	if bill.Drawing != nil || bill.Calls.Images > 0 {
+		work.completeDrawing(order)
 	}
-	bill.Drawing.Premium.ImageOut = cmp.Or(bill.Drawing.Premium.ImageOut, bill.Drawing.Usage.Output)
 	return work
+}
+
+// completeDrawing fills in what the reply has not said of a hosted image tool's work.
+func (w *Work) completeDrawing(order Order) {
+	var drawing Extra
+	if w.Bill.Drawing != nil {
+		drawing = *w.Bill.Drawing // The reply's own must stay as it was reported.
+	}
+	if w.Bill.Calls.Images > 0 && drawing.Usage.Output == 0 {
+		drawing.Usage.Output = w.Bill.Calls.Images * drawnTokens(order.ImageQuality)
+		w.Estimated = true
+	}
+	drawing.Premium.ImageOut = cmp.Or(drawing.Premium.ImageOut, drawing.Usage.Output)
+	w.Bill.Drawing = &drawing
 }
 
 // UsageIsFinal reports whether the reply has come to its end, with counts of both

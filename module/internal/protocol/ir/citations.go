@@ -51,7 +51,7 @@ type claimKey struct {
 
 // citing is what an answer knows of its citations.
 type citing struct {
-	prose   prose
+	prose   *prose  // nil until updateProse is called
 	claims  []Claim // those that are not yet citations
 	claimed map[claimKey]bool
 	located map[rawjson.Text]bool // the URLs that are claimed for some stretch
@@ -91,7 +91,7 @@ func (a *Answer) placeClaims() {
 	if len(a.claims) == 0 {
 		return
 	}
-	a.prose.update(a.blocks)
+	a.updateProse()
 	if len(a.prose.runs) == 0 {
 		return
 	}

@@ -44,6 +44,14 @@ type run struct {
 
 const charsPerMark = 64
 
+// updateProse makes the answer's prose, or brings it up to date.
+func (a *Answer) updateProse() {
+	if a.prose == nil {
+		a.prose = new(prose)
+	}
+	a.prose.update(a.blocks)
+}
+
 // update takes the text that the blocks have gained.
 func (p *prose) update(blocks []*Block) {
 	p.takeRest()
@@ -131,7 +139,7 @@ func (p *prose) runAt(offset int) (b *Block, start, end Position) {
 
 // TextEnd returns where the answer's text has got to.
 func (a *Answer) TextEnd() Position {
-	a.prose.update(a.blocks)
+	a.updateProse()
 	withheld := LengthOf(a.withheld.Decode())
 	return Position{Bytes: a.prose.end.Bytes + withheld.Bytes, Chars: a.prose.end.Chars + withheld.Chars}
 }

@@ -46,5 +46,8 @@ func (d *decoder) billCalls(output rawjson.Value) {
 func (d *decoder) readToolUsage(report rawjson.Value) {
 	d.searchesReported = report.Get("web_search", "num_requests").Count()
 	drawing := report.Get("image_gen").Members()
-	d.Bill.Drawing.Usage, d.Bill.Drawing.Premium = usageKeys.Count(&drawing)
+	d.Bill.Drawing = nil
+	if usage, premium := usageKeys.Count(&drawing); usage != (protocol.Usage{}) {
+		d.Bill.Drawing = &protocol.Extra{Usage: usage, Premium: premium}
+	}
 }
