@@ -96,6 +96,8 @@ func TestThePriceFollowsWhatWasServed(t *testing.T) {
 		"a file search":      {openAI, "gpt-5", billedResponse(usage, `{"type":"file_search_call"}`), "0.2275"},
 		"an image":           {openAI, "gpt-5", billedResponse(usage+`,"tool_usage":{"image_gen":{"input_tokens":200,"output_tokens":1000}}`, drawnImage), "0.266"},
 		"an uncounted image": {openAI, "gpt-5", billedResponse(usage, drawnImage), "0.4746"},
+		"an uncounted image that names its quality, and one that does not": {openAI, "gpt-5",
+			billedResponse(usage, `{"type":"image_generation_call","quality":"low","result":"AAAA"}`, drawnImage), "0.49092"},
 		"twelve hours in the cache": {openAI, "gpt-5", billedResponse(`"usage":{` + tenthOfAMtok +
 			`,"input_tokens_details":{"cache_write_tokens":80000,"cache_write_tokens_details":{"ttl_12h_tokens":80000}}}`), "0.375"},
 		"image tokens": {"vendor gemini; protocol chat", "gemini-2.5-flash-image",

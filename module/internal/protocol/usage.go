@@ -78,6 +78,25 @@ type Calls struct {
 	WebSearches  int64
 	FileSearches int64
 	Images       int64
+
+	// graded counts the Images whose quality the reply names, and gradedTokens is the
+	// estimate of those.
+	graded, gradedTokens int64
+}
+
+// AddImage counts an image, of the quality that the reply names for it, if any.
+func (c *Calls) AddImage(quality rawjson.Text) {
+	c.Images++
+	if quality != "" && quality != "auto" {
+		c.graded++
+		c.gradedTokens += drawnTokens(string(quality))
+	}
+}
+
+// imageTokens estimates the output of all the images. One whose quality the reply does
+// not name is taken to have the quality that was asked for.
+func (c Calls) imageTokens(asked string) int64 {
+	return c.gradedTokens + (c.Images-c.graded)*drawnTokens(asked)
 }
 
 // An Extra is a call such as a compaction, an advisor, or a model that declined.

@@ -82,7 +82,7 @@ func (w *Work) completeDrawing(order Order) {
 		drawing = *w.Bill.Drawing // The reply's own must stay as it was reported.
 	}
 	if w.Bill.Calls.Images > 0 && drawing.Usage.Output == 0 {
-		drawing.Usage.Output = w.Bill.Calls.Images * drawnTokens(order.ImageQuality)
+		drawing.Usage.Output = w.Bill.Calls.imageTokens(order.ImageQuality)
 		w.Estimated = true
 	}
 	drawing.Premium.ImageOut = cmp.Or(drawing.Premium.ImageOut, drawing.Usage.Output)

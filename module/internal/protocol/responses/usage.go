@@ -19,7 +19,7 @@ func countCall(calls *protocol.Calls, item *rawjson.Members) {
 	case "file_search_call":
 		calls.FileSearches++
 	case "image_generation_call":
-		calls.Images++
+		calls.AddImage(item.Text("quality"))
 	}
 }
 
@@ -32,11 +32,12 @@ func (d *decoder) billCalls(output rawjson.Value) {
 		item := element.Members()
 		countCall(&listed, &item)
 	}
-	d.Bill.Calls = protocol.Calls{
-		WebSearches:  max(listed.WebSearches, d.callsDone.WebSearches),
-		FileSearches: max(listed.FileSearches, d.callsDone.FileSearches),
-		Images:       max(listed.Images, d.callsDone.Images),
+	d.Bill.Calls = listed
+	if d.callsDone.Images > listed.Images { // The images and their qualities go together.
+		d.Bill.Calls = d.callsDone
 	}
+	d.Bill.Calls.WebSearches = max(listed.WebSearches, d.callsDone.WebSearches)
+	d.Bill.Calls.FileSearches = max(listed.FileSearches, d.callsDone.FileSearches)
 	if d.searchesReported > 0 {
 		d.Bill.Calls.WebSearches = d.searchesReported
 	}
