@@ -241,6 +241,41 @@ func TestConversationThatOnlyItsReplyNamesHasAnOwner(t *testing.T) {
 	}
 }
 
+func TestConversationHasOnlyOneOwner(t *testing.T) {
+	harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
+		w.Set(respondsWith("", echoesConversation), "a")
+		w.Post("/v1/responses", turnWith(inConversation))
+		w.Equal("a reply to another client names it", w.Post("/v1/responses", turnWith(), asOtherClient...).Status, 200)
+		w.Order()
+		itemNotFound(w, w.Post("/v1/responses", turnWith(inConversation), asOtherClient...))
+		w.Equal("for its owner", w.Post("/v1/responses", turnWith(inConversation)).Status, 200)
+	})
+}
+
+func TestWhatExtraBodyNamesIsOnlyItsClients(t *testing.T) {
+	harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
+		w.Set(respondsWith(storedItems, ""), "a")
+		id := w.Post("/v1/responses", turnWith(inConversation)).Get("id").Str
+		var manyKeys strings.Builder
+		for n := range 5000 {
+			fmt.Fprintf(&manyKeys, `"k%d":0,`, n)
+		}
+		for extra, status := range map[string]int{
+			inConversation:                        404,
+			`"previous_response_id":"` + id + `"`: 404,
+			`"input":[` + itsReference + `]`:      404,
+			manyKeys.String() + inConversation:    400,
+			`"conversation":"conv_8","top_k":5`:   200,
+		} {
+			body := turnWith(`"extra_body":{` + extra + `}`)
+			w.Equal(fmt.Sprintf("%.40s", extra), w.Post("/v1/responses", body, asOtherClient...).Status, status)
+			if status == 404 {
+				w.Equal("for its owner", w.Post("/v1/responses", body).Status, 200)
+			}
+		}
+	})
+}
+
 func TestAPipelineClaimsAConversationAndACountDoesNot(t *testing.T) {
 	harness.InMemory(t, withOtherClient+twoServers+"combo combo a/m b/m {; strategy pipeline; }", func(w *world) {
 		w.Post("/v1/responses/input_tokens", turnWith(inConversation), asOtherClient...)
@@ -253,13 +288,16 @@ func TestAPipelineClaimsAConversationAndACountDoesNot(t *testing.T) {
 func TestItemHasItsOwnerWhileItsStreamRuns(t *testing.T) {
 	harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
 		first := script.Say(script.Responses.Opening(), script.Item("added", 0, storedMessage), script.ItemDelta("output_text", 0, "hi"))
-		later := script.Say(script.Item("added", 1, `{"type":"image_generation_call","id":"ig_7"}`))
+		later := script.Say(
+			script.Item("added", 1, `{"type":"image_generation_call","id":"ig_7"}`),
+			script.Event("response.in_progress", `"response":{"conversation":"conv_8"}`),
+		)
 		w.Reply(script.Stream(first, script.Pause(time.Second), later, script.Pause(10*time.Second)), "a")
 		a := w.Start(question{Protocol: script.Responses, Stream: true, Fields: []string{inConversation}})
 		time.Sleep(2 * time.Second)
 		w.Has(a.SoFar(), "msg_7", "ig_7")
 		w.Order()
-		for _, body := range []string{turnWith(inConversation), withItems(itsReference), withItems(`{"id":"ig_7"}`)} {
+		for _, body := range []string{turnWith(inConversation), turnWith(`"conversation":"conv_8"`), withItems(itsReference), withItems(`{"id":"ig_7"}`)} {
 			itemNotFound(w, w.Post("/v1/responses", body, asOtherClient...))
 		}
 		a.Wait()

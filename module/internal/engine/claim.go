@@ -34,6 +34,9 @@ func (x *execution) rememberItems(a *attempt) {
 func (a *attempt) rememberConversation(asked string) {
 	progress := a.reply.Progress()
 	named := progress.Conversation
+	if named == "" && a.reply.Body == nil { // A stream may name it later.
+		progress.OnConversation = func() { a.rememberConversation("") }
+	}
 	if (asked == "" && named == "") || !a.exec.measured() {
 		return
 	}
@@ -44,9 +47,9 @@ func (a *attempt) rememberConversation(asked string) {
 		pin = health.Pin{Owner: pin.Owner}
 	}
 	if named != "" {
-		a.exec.engine.Items.Remember(pin, named)
+		a.exec.engine.Items.claim(pin, named)
 	}
 	if asked != "" && asked != named {
-		a.exec.engine.Items.Remember(pin, asked)
+		a.exec.engine.Items.claim(pin, asked)
 	}
 }

@@ -74,6 +74,13 @@ func (s Items) Remember(pin health.Pin, ids ...string) {
 	}
 }
 
+// claim is Remember for a conversation, which has only one owner: the first to claim it.
+func (s Items) claim(pin health.Pin, id string) {
+	if s.Table != nil && !ownedByOther(s.pins().Local(itemKey(id)), pin.Owner) {
+		s.Remember(pin, id)
+	}
+}
+
 // maxRepeatedID is the length of the longest id that a server is taken to repeat, such
 // as rs_0 or msg_123456. Longer ones are random, and would only crowd the table.
 const maxRepeatedID = 24

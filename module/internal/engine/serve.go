@@ -186,9 +186,8 @@ func (x *execution) Ending() {
 		a := x.committed.attempt
 		a.charge()
 		a.release()
-		if x.stream != nil { // Only now has a stream said all that it will of its conversation.
+		if x.stream != nil { // Only now is the size of the conversation known.
 			x.rememberResponse(a)
-			a.rememberConversation("")
 		}
 		target = a.entry.Label
 	} else {

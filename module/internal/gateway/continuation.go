@@ -15,6 +15,36 @@ import (
 // the key itself, an escaped letter, or a zero byte that shows UTF-16 or UTF-32.
 var continuation = regexp.MustCompile(`(?i)"previous_response_id"|\\u00[4-7]|^(?s:.{0,3})\x00`)
 
+// vetBody refuses a body that would have a provider read what another client has stored.
+// It returns the stored response that the body continues.
+func (x *exchange) vetBody(op *protocol.Operation, b *body, forCombo bool) (engine.Response, *refusal) {
+	continued, refused := x.findContinued(op, *b, forCombo)
+	if refused == nil {
+		refused = x.vetItems(op, b, forCombo)
+	}
+	if refused == nil {
+		refused = x.vetExtras(op, b.json)
+	}
+	return continued, refused
+}
+
+// vetExtras vets what a proxy may merge into a request. We never edit that, so it is
+// held to the rules of a body for the app behind.
+func (x *exchange) vetExtras(op *protocol.Operation, b protocol.Body) *refusal {
+	for _, extra := range b.Extras() {
+		more := body{plain: []byte(extra)}
+		more.json, more.malformed = b.ReadExtra(more.plain)
+		_, refused := x.findContinued(op, more, false)
+		if refused == nil {
+			refused = x.vetItems(op, &more, false)
+		}
+		if refused != nil {
+			return refused
+		}
+	}
+	return nil
+}
+
 // findContinued returns the stored response that a body continues. It refuses a body
 // that may continue another client's.
 //
@@ -34,8 +64,8 @@ func (x *exchange) findContinued(op *protocol.Operation, b body, forCombo bool) 
 	return continued, nil
 }
 
-// vetContinuation is findContinued and vetItems for a path that is not one of ours, but
-// that the app behind may take for one.
+// vetContinuation is vetBody for a path that is not one of ours, but that the app behind
+// may take for one.
 func (x *exchange) vetContinuation() *refusal {
 	r, g := x.inbound.Request, x.gateway
 	isModelServer := g.Access.GuardAll || g.Routes.Contains(r.URL.Path)
@@ -44,10 +74,7 @@ func (x *exchange) vetContinuation() *refusal {
 	}
 	b, refused := x.readBody(protocol.Incoming{Operation: protocols.Storing})
 	if refused == nil {
-		_, refused = x.findContinued(protocols.Storing, b, false)
-	}
-	if refused == nil {
-		refused = x.vetItems(protocols.Storing, &b, false)
+		_, refused = x.vetBody(protocols.Storing, &b, false)
 	}
 	if refused == nil {
 		r.Body = &passedBody{rest: b.raw, share: &x.buffered}

@@ -69,10 +69,7 @@ func (x *exchange) serveOperation(in protocol.Incoming) error {
 	}
 	x.out.framer = in.NewFramer()
 
-	continued, refused := x.findContinued(op, body, combo != nil)
-	if refused == nil {
-		refused = x.vetItems(op, &body, combo != nil)
-	}
+	continued, refused := x.vetBody(op, &body, combo != nil)
 	switch {
 	case refused != nil:
 		x.refuse(*refused)

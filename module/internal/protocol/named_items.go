@@ -34,8 +34,13 @@ func (p *Progress) NoteItem(id string) {
 
 // NoteConversation notes the stored conversation that the reply names, if it names one.
 func (p *Progress) NoteConversation(named rawjson.Value) {
-	if p.Conversation == "" {
-		p.Conversation = p.Copy(conversationID(named))
+	id := conversationID(named)
+	if id == "" || p.Conversation != "" {
+		return
+	}
+	p.Conversation = p.Copy(id)
+	if p.OnConversation != nil {
+		p.OnConversation()
 	}
 }
 

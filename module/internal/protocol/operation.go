@@ -3,6 +3,7 @@ package protocol
 import (
 	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/caddycombo/caddy-combo/module/internal/rawjson"
 )
@@ -150,6 +151,18 @@ func (op *Operation) ReadFields(object rawjson.Object) Body {
 	}
 	return b
 }
+
+// extraKey is the key of an object that proxies such as LiteLLM merge into the request
+// that they send on.
+const extraKey = "extra_body"
+
+// Extras returns the objects in the body that a proxy may take as more of the request.
+func (b Body) Extras() []rawjson.Value {
+	return slices.DeleteFunc(b.object.Lookalikes(extraKey), func(v rawjson.Value) bool { return !v.IsObject() })
+}
+
+// ReadExtra reads one of the body's Extras as a body of its own.
+func (b Body) ReadExtra(extra []byte) (Body, error) { return b.operation.Read(extra) }
 
 // Request returns the request for a combo. It refuses a body that providers could
 // read in different ways, since we might then judge another request than they serve.

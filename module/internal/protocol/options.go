@@ -97,9 +97,8 @@ func (usualShape) FindOptions(body rawjson.Object, found func(Option)) {
 		}
 	}
 
-	// Proxies such as LiteLLM merge extra_body into the request that they send on.
 	// Gemini's Chat endpoint has its own options one level further down.
-	for _, extra := range body.Lookalikes("extra_body") {
+	for _, extra := range body.Lookalikes(extraKey) {
 		findExtraOptions(extra, found)
 		findExtraOptions(extra.Get("google"), found)
 	}

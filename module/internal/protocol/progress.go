@@ -60,7 +60,9 @@ type Progress struct {
 	OnItem  func(id string)
 
 	// Conversation is the id of the stored conversation that the reply says it is part of.
-	Conversation string
+	// OnConversation, if set, is called once there is one.
+	Conversation   string
+	OnConversation func()
 
 	// Choices is how many answers the request asked for.
 	Choices int

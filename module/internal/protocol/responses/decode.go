@@ -154,7 +154,7 @@ func (d *decoder) Whole(request *protocol.Request, reply rawjson.Members) {
 // readHead takes what a response says of itself. It goes through the fields once,
 // since a response has many and may be long.
 func (d *decoder) readHead(response rawjson.Members) {
-	var model, store, background rawjson.Value
+	var model, store, background, conversation rawjson.Value
 	continuesNothing := false
 	for key, v := range response.Value.Fields() {
 		switch key {
@@ -163,7 +163,7 @@ func (d *decoder) readHead(response rawjson.Members) {
 				d.ID = d.Copy(v.Str())
 			}
 		case "conversation":
-			d.NoteConversation(v)
+			conversation = v
 		case "model":
 			model = v
 		case "store":
@@ -187,6 +187,7 @@ func (d *decoder) readHead(response rawjson.Members) {
 	if store == "false" && background != "true" {
 		d.NotStored = true
 	}
+	d.NoteConversation(conversation)
 
 	// Some servers store nothing and ignore the id, so their model has no history. A proxy
 	// that does supply the history may fail to repeat the id, so that alone proves nothing.
