@@ -112,6 +112,16 @@ func TestARequestCostsLittleMemory(t *testing.T) {
 	}
 }
 
+// fixedCost is allowed to a reply of any size. Half of it is a stream's first buffer.
+const fixedCost = 128 << 10
+
+// emptyPools drops the buffers that wait for reuse, so that no case depends on what
+// the last one left. A pool keeps them through one collection.
+func emptyPools() {
+	runtime.GC()
+	runtime.GC()
+}
+
 func TestAReplyCostsLittleMemory(t *testing.T) {
 	call := `"name":"f","arguments":"{\"a\":\"` + strings.Repeat(`word\\n`, size/7) + `\"}"`
 	for upstream, replies := range map[script.Protocol][]string{
@@ -135,7 +145,8 @@ func TestAReplyCostsLittleMemory(t *testing.T) {
 		for _, body := range replies {
 			for _, client := range script.Protocols {
 				spec := newSpec(client, upstream, body[0] != '{')
-				cost := allocated(func() {
+				emptyPools()
+				taken := allocated(func() {
 					reply := Run(t.Context(), spec, func(context.Context) (*http.Response, error) {
 						return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body)), ContentLength: int64(len(body))}, nil
 					})
@@ -143,7 +154,8 @@ func TestAReplyCostsLittleMemory(t *testing.T) {
 						_ = reply.Relay(sink{})
 					}
 					reply.Close()
-				}) / float64(len(body))
+				})
+				cost := (taken - fixedCost) / float64(len(body))
 				if cost > bound(client, upstream) {
 					t.Errorf("%s from %s, %.220q: %.1f times its size", client, upstream, body, cost)
 				}
