@@ -18,31 +18,31 @@ var continuation = regexp.MustCompile(`(?i)"previous_response_id"|\\u00[4-7]|^(?
 // vetBody refuses a body that would have a provider read what another client has stored.
 // It returns the stored response that the body continues.
 func (x *exchange) vetBody(op *protocol.Operation, b *body, forCombo bool) (engine.Response, *refusal) {
-	continued, refused := x.findContinued(op, *b, forCombo)
-	if refused == nil {
-		refused = x.vetItems(op, b, forCombo)
+	continued, refused := x.vetIDs(op, b, forCombo)
+	if refused != nil {
+		return continued, refused
 	}
-	if refused == nil {
-		refused = x.vetExtras(op, b.json)
+
+	// A proxy may merge extra_body into the request, so the ids there count too. We never
+	// edit it, and so it is judged as a body for the app behind would be.
+	for _, extra := range b.json.Extras() {
+		more := body{plain: []byte(extra)}
+		more.json, more.malformed = b.json.ReadExtra(more.plain)
+		_, refused = x.vetIDs(op, &more, false)
+		if refused != nil {
+			break
+		}
 	}
 	return continued, refused
 }
 
-// vetExtras vets what a proxy may merge into a request. We never edit that, so it is
-// held to the rules of a body for the app behind.
-func (x *exchange) vetExtras(op *protocol.Operation, b protocol.Body) *refusal {
-	for _, extra := range b.Extras() {
-		more := body{plain: []byte(extra)}
-		more.json, more.malformed = b.ReadExtra(more.plain)
-		_, refused := x.findContinued(op, more, false)
-		if refused == nil {
-			refused = x.vetItems(op, &more, false)
-		}
-		if refused != nil {
-			return refused
-		}
+// vetIDs is vetBody without the body's extra_body.
+func (x *exchange) vetIDs(op *protocol.Operation, b *body, forCombo bool) (engine.Response, *refusal) {
+	continued, refused := x.findContinued(op, *b, forCombo)
+	if refused == nil {
+		refused = x.vetItems(op, b, forCombo)
 	}
-	return nil
+	return continued, refused
 }
 
 // findContinued returns the stored response that a body continues. It refuses a body
