@@ -85,7 +85,7 @@ func (a *attempt) dispatch(ctx context.Context, c *candidate) (found *answer, f 
 		return nil, f
 	}
 	a.entry.Status = a.reply.Status
-	a.rememberConversation(c.prepared.Protocol.Layout().ConversationIn(c.prepared.Body))
+	a.rememberConversation(c.prepared)
 	a.exec.engine.Lessons.learn(&a.exec.job, a.model, c.prepared)
 	if !c.call.request.Stream {
 		a.finish(nil)

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/caddycombo/caddy-combo/module/internal/health"
+import (
+	"github.com/caddycombo/caddy-combo/module/internal/health"
+	"github.com/caddycombo/caddy-combo/module/internal/translate"
+)
 
 // An answer claims its items and its conversation for the client that gets it. The
 // table of those claims is in items.go.
@@ -28,28 +31,33 @@ func (x *execution) rememberItems(a *attempt) {
 	progress.OnItem = remember
 }
 
-// rememberConversation notes whose the conversation is in which an attempt has answered.
-// That holds even under "store": false, and for a step of a pipeline. The reply may name
-// the conversation, and so may the request: asked is its id there, or "".
-func (a *attempt) rememberConversation(asked string) {
-	progress := a.reply.Progress()
-	named := progress.Conversation
-	if named == "" && a.reply.Body == nil { // A stream may name it later.
-		progress.OnConversation = func() { a.rememberConversation("") }
-	}
-	if (asked == "" && named == "") || !a.exec.measured() {
+// rememberConversation gives the client the conversation in which an attempt has answered.
+// That holds even under "store": false, and for a step of a pipeline. The request may
+// name the conversation, and so may the reply.
+func (a *attempt) rememberConversation(sent *translate.Prepared) {
+	layout := sent.Protocol.Layout()
+	if !layout.HasConversations() || !a.exec.measured() {
 		return
 	}
+	asked, progress := layout.ConversationIn(sent.Body), a.reply.Progress()
+	a.claimConversation(asked)
+	if progress.Conversation == "" {
+		progress.OnConversation = a.claimConversation // A stream may name it later.
+	} else if progress.Conversation != asked {
+		a.claimConversation(progress.Conversation)
+	}
+}
 
+// claimConversation makes the conversation of that id the client's, unless it is
+// another's. The id may be "", for none.
+func (a *attempt) claimConversation(id string) {
+	if id == "" {
+		return
+	}
 	// Some servers ignore the field. One that has the conversation names it in its reply.
-	pin := a.pin()
-	if named == "" || (a.stored && progress.NotStored) {
+	pin, progress := a.pin(), a.reply.Progress()
+	if progress.Conversation == "" || (a.stored && progress.NotStored) {
 		pin = health.Pin{Owner: pin.Owner}
 	}
-	if named != "" {
-		a.exec.engine.Items.claim(pin, named)
-	}
-	if asked != "" && asked != named {
-		a.exec.engine.Items.claim(pin, asked)
-	}
+	a.exec.engine.Items.claim(pin, id)
 }

@@ -40,17 +40,20 @@ func (p *Progress) NoteConversation(named rawjson.Value) {
 	}
 	p.Conversation = p.Copy(id)
 	if p.OnConversation != nil {
-		p.OnConversation()
+		p.OnConversation(p.Conversation)
 	}
 }
 
 // conversationID returns the id that names a conversation, alone or in an object.
 func conversationID(named rawjson.Value) string { return cmp.Or(named.Str(), named.Get("id").Str()) }
 
+// HasConversations reports whether a body in this layout can name a stored conversation.
+func (l *Layout) HasConversations() bool { return slices.Contains(l.State, conversationKey) }
+
 // ConversationIn returns the id of the stored conversation that a body in this layout
 // names, or "".
 func (l *Layout) ConversationIn(body rawjson.Object) string {
-	if !slices.Contains(l.State, conversationKey) {
+	if !l.HasConversations() {
 		return ""
 	}
 	return conversationID(body.Get(conversationKey))

@@ -60,9 +60,9 @@ type Progress struct {
 	OnItem  func(id string)
 
 	// Conversation is the id of the stored conversation that the reply says it is part of.
-	// OnConversation, if set, is called once there is one.
+	// OnConversation, if set, is called with that id when the reply first gives it.
 	Conversation   string
-	OnConversation func()
+	OnConversation func(id string)
 
 	// Choices is how many answers the request asked for.
 	Choices int
