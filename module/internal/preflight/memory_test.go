@@ -112,8 +112,8 @@ func TestARequestCostsLittleMemory(t *testing.T) {
 	}
 }
 
-// fixedCost is allowed to a reply of any size. Half of it is a stream's first buffer.
-const fixedCost = 128 << 10
+// fixedCost is a stream's first buffer, which has one size whatever the reply's is.
+const fixedCost = 64 << 10
 
 // emptyPools drops the buffers that wait for reuse, so that no case depends on what
 // the last one left. A pool keeps them through one collection.
