@@ -161,10 +161,7 @@ func TestConversationsSurvive(t *testing.T) {
 			n.start()
 		case action < 5:
 			counts["reload"]++
-			reloaded := n.Post("http://"+n.Config.Admin+"/load", string(n.Config.Caddyfile()),
-				"Content-Type", "text/caddyfile", "Cache-Control", "must-revalidate")
-			n.Equal("reload", reloaded.Status, 200)
-			n.Client.CloseIdleConnections()
+			reload(n.world, n.config)
 		case action < 20:
 			models.mu.Lock()
 			models.down = map[string]bool{"a": random.IntN(2) == 0, "b": random.IntN(2) == 0, "c": random.IntN(2) == 0}
