@@ -56,8 +56,8 @@ type Model struct {
 	Traits   Traits
 	Rules    vendors.Rules
 
-	// ID is the provider's name for it, and FullName is that after the provider's own
-	// name and a slash.
+	// ID is what the provider calls the model, such as gpt-5. FullName begins with the
+	// provider's name, as in openai/gpt-5.
 	ID, FullName string
 
 	// Hosting is set if a cloud serves the model in a way of its own.

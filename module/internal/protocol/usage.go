@@ -62,7 +62,7 @@ type Bill struct {
 	Calls   Calls
 
 	// Extras are calls of models that the provider made on the way, which Usage
-	// leaves out. Drawing is one more, or nil: the work of a hosted image tool.
+	// leaves out. Drawing is one more: the work of a hosted image tool, or nil if none.
 	Extras  []Extra
 	Drawing *Extra
 

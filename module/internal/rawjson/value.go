@@ -145,10 +145,10 @@ func (v Value) Float() float64 {
 // may be in quotes, since Gemini and servers written in Python take either.
 func (v Value) Count() int64 {
 	const maxCount = 1 << 40
-	// Nearly every count is absent or a short integer, which is quicker to read as one.
 	if v == "" {
 		return 0
 	}
+	// Nearly every count is a short integer, which is quicker to read as one.
 	if len(v) < 10 && isDigit(v[0]) {
 		if n, err := strconv.Atoi(string(v)); err == nil {
 			return int64(n)

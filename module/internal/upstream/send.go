@@ -79,7 +79,8 @@ func (in *Inbound) sign(r *http.Request, u *Upstream) error {
 	if u.HeaderUp == nil && u.Auth == nil {
 		return nil
 	}
-	// Either may change a value in place, and other attempts share the values.
+	// The headers' values are shared with the client's request and with other attempts,
+	// and header_up or a signer may change one in place.
 	r.Header = r.Header.Clone()
 	if u.HeaderUp != nil {
 		applyHeaderUp(u.HeaderUp, r)

@@ -32,8 +32,10 @@ func (d *decoder) billCalls(output rawjson.Value) {
 		item := element.Members()
 		countCall(&listed, &item)
 	}
+
+	// The qualities of the images come from whichever count has more images.
 	d.Bill.Calls = listed
-	if d.callsDone.Images > listed.Images { // The images and their qualities go together.
+	if d.callsDone.Images > listed.Images {
 		d.Bill.Calls = d.callsDone
 	}
 	d.Bill.Calls.WebSearches = max(listed.WebSearches, d.callsDone.WebSearches)
