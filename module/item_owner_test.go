@@ -253,27 +253,33 @@ func TestConversationHasOnlyOneOwner(t *testing.T) {
 }
 
 func TestWhatExtraBodyNamesIsOnlyItsClients(t *testing.T) {
-	harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
-		w.Set(respondsWith(storedItems, ""), "a")
-		id := w.Post("/v1/responses", turnWith(inConversation)).Get("id").Str
-		var manyKeys strings.Builder
-		for n := range 5000 {
-			fmt.Fprintf(&manyKeys, `"k%d":0,`, n)
-		}
-		for extra, status := range map[string]int{
-			inConversation:                        404,
-			`"previous_response_id":"` + id + `"`: 404,
-			`"input":[` + itsReference + `]`:      404,
-			manyKeys.String() + inConversation:    400,
-			`"conversation":"conv_8","top_k":5`:   200,
-		} {
-			body := turnWith(`"extra_body":{` + extra + `}`)
-			w.Equal(fmt.Sprintf("%.40s", extra), w.Post("/v1/responses", body, asOtherClient...).Status, status)
-			if status == 404 {
-				w.Equal("for its owner", w.Post("/v1/responses", body).Status, 200)
-			}
-		}
-	})
+	var manyKeys strings.Builder
+	for n := range 5000 {
+		fmt.Fprintf(&manyKeys, `"k%d":0,`, n)
+	}
+	for name, c := range map[string]struct {
+		extra  string
+		status int
+	}{
+		"a conversation":       {inConversation, 404},
+		"a response":           {`"previous_response_id":"resp_a1"`, 404},
+		"an item":              {`"input":[` + itsReference + `]`, 404},
+		"too many keys":        {manyKeys.String() + inConversation, 400},
+		"another conversation": {`"conversation":"conv_8","top_k":5`, 200},
+	} {
+		t.Run(name, func(t *testing.T) {
+			harness.InMemory(t, withOtherClient+oneHolder, func(w *world) {
+				w.Set(respondsWith(storedItems, ""), "a")
+				w.Equal("id", w.Post("/v1/responses", turnWith(inConversation)).Get("id").Str, "resp_a1")
+
+				body := turnWith(`"extra_body":{` + c.extra + `}`)
+				w.Equal("status", w.Post("/v1/responses", body, asOtherClient...).Status, c.status)
+				if c.status == 404 {
+					w.Equal("for its owner", w.Post("/v1/responses", body).Status, 200)
+				}
+			})
+		})
+	}
 }
 
 func TestAPipelineClaimsAConversationAndACountDoesNot(t *testing.T) {
