@@ -34,6 +34,9 @@ func (x *exchange) judge(id int, seen map[string]int) (ending string, err error)
 		return "", fmt.Errorf("%s reached a provider", x.abuse.name)
 	case x.err != nil && x.leaves:
 		return "client left", nil
+	case x.leaves && receipt.Get("status").Int() == 499 && strings.Contains(x.body, "The request was cancelled"):
+		// TLS says that it is closing before the connection closes, so the error may still arrive.
+		return "client left", nil
 	case x.abuse != nil && x.status != 200 && slices.Contains(x.abuse.statuses, x.status):
 		return "refused", nil
 	case x.status == 0 && !x.logged: // a reload closed the idle connection or socket that it was sent on

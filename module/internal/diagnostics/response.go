@@ -25,8 +25,7 @@ const (
 
 // A Response is the error that ends a request which got no answer.
 type Response struct {
-	// Break has the status and the body. If the client has left, the status is
-	// failure.StatusCancelled, and there is no body.
+	// Break has the status and the body.
 	protocol.Break
 
 	// Header has what goes with it, if it is sent as a response of its own.
@@ -88,6 +87,7 @@ func Terminal(f Facts) Response {
 		v.err.Message = "The gateway failed; its log has the cause under trace " + r.Trace
 	case f.ClientLeft:
 		v = verdict{reason: string(failure.Cancelled), status: failure.StatusCancelled}
+		v.err.Message = failure.CancelledMessage
 	case f.KeyRevoked:
 		v = verdict{reason: "invalid_api_key", status: http.StatusUnauthorized}
 		v.err.Message = "This client key has been revoked"

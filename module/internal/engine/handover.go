@@ -37,7 +37,8 @@ func (x *execution) relayStream(a *answer) *failure.Failure {
 	firstError := a.attempt.reply.Break(firstCut, x.job.Caller.Redactor())
 
 	for cut := firstCut; cut != nil; {
-		if cut.Reason == failure.Cancelled { // The client has left, so there is nobody to tell.
+		if cut.Reason == failure.Cancelled {
+			x.stream.BreakOff(firstError)
 			return cut
 		}
 		a = x.takeOver(a, cut)

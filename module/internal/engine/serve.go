@@ -16,8 +16,9 @@ import (
 // or else the error that says why there is none. When it returns, no attempt is
 // running, and the receipt is complete but for its duration.
 //
-// The request is called off when ctx ends. If the cause is a *failure.Failure for
-// shutting down, the client is told so. Otherwise it is taken to have left.
+// The request is called off when ctx ends. Unless the cause is a *failure.Failure for
+// shutting down, the client is taken to have left. It is sent an error either way: one
+// that has closed only its sending half still reads, and must not take a part for the whole.
 //
 // The context must be the request's own, since Serve ends it too, with halt.
 func (e *Engine) Serve(ctx context.Context, halt context.CancelCauseFunc, job Job, client Client) {
@@ -139,24 +140,23 @@ func (x *execution) fail() {
 	x.Ending()
 
 	shuttingDown := calledOff && preflight.Interrupted(x.ctx).Reason == failure.ShuttingDown
-	left := calledOff && !shuttingDown
 	opened := x.opened()
 	response := diagnostics.Terminal(diagnostics.Facts{
 		Operation:      x.operation,
 		Receipt:        x.job.Receipt,
 		Causes:         x.causes,
 		Redact:         x.job.Caller.Redactor(),
-		ClientLeft:     left,
+		ClientLeft:     calledOff && !shuttingDown,
 		ShuttingDown:   shuttingDown,
 		Limit:          diagnostics.BudgetLimit(x.job.Ticket, x.job.Receipt),
 		Need:           need,
 		OtherUpstreams: need != 0 && x.job.Combo.HasSeveralUpstreams(),
 		HasAuto:        x.job.HasAuto,
 	})
-	if !opened {
-		x.client.Fail(response)
-	} else if !left {
+	if opened {
 		x.stream.BreakOff(response.Break)
+	} else {
+		x.client.Fail(response)
 	}
 }
 

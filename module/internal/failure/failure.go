@@ -94,6 +94,10 @@ const (
 // StatusCancelled is the status of an attempt or request that was called off.
 const StatusCancelled = 499
 
+// CancelledMessage is for a client that is taken to have left, in case it is still reading.
+const CancelledMessage = "The request was cancelled before its answer was complete. " +
+	"A client must keep both directions of its connection open until then."
+
 // A Failure is an attempt's classified failure. It is not changed once made.
 type Failure struct {
 	Reason Reason

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/caddycombo/caddy-combo/module/internal/diagnostics"
-	"github.com/caddycombo/caddy-combo/module/internal/failure"
 	"github.com/caddycombo/caddy-combo/module/internal/preflight"
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
 	"github.com/caddycombo/caddy-combo/module/internal/receipt"
@@ -128,10 +127,6 @@ func (c *clientWriter) Send(p []byte, last bool) error {
 func (c *clientWriter) Fail(response diagnostics.Response) {
 	maps.Copy(c.x.w.Header(), response.Header)
 	c.x.setRateHeaders(c.x.w.Header())
-	if response.Status == failure.StatusCancelled { // Only the access log will see it.
-		c.x.w.WriteHeader(response.Status)
-		return
-	}
 	writeJSON(c.x.w, response.Status, c.x.protocol.Envelope(response.Break))
 }
 

@@ -49,6 +49,9 @@ func (r *Reply) Relay(client Client) *failure.Failure {
 func (r *Reply) Break(f *failure.Failure, redact failure.Redactor) protocol.Break {
 	said := redact.Detail(f.Upstream)
 	message := strings.ToValidUTF8(cmp.Or(said.Message, redact.Text(f.Note), "the upstream reported an error"), "?")
+	if f.Reason == failure.Cancelled {
+		message = failure.CancelledMessage
+	}
 	e := protocol.Error{Code: cmp.Or(said.Code, string(f.Reason)), Message: message, Extra: said.Extra}
 	return protocol.Break{Status: http.StatusBadGateway, Error: e, ID: r.progress.ID, Sequence: r.progress.Sequence}
 }
