@@ -22,7 +22,8 @@ type outputClock struct {
 // ended stream only gets the time to linger, or to report its usage if it is metered.
 func (c *outputClock) left(s *stream, wait time.Duration, alive bool) time.Duration {
 	p, now := s.progress, time.Now()
-	moved := c.deadline.IsZero() || p.Outputs != c.outputs || p.Ended != c.ended
+	ended := p.SurelyEnded()
+	moved := c.deadline.IsZero() || p.Outputs != c.outputs || ended != c.ended
 	if moved {
 		c.moved = now
 	}
@@ -33,15 +34,15 @@ func (c *outputClock) left(s *stream, wait time.Duration, alive bool) time.Durat
 	}
 
 	switch {
-	case !p.Ended && (moved || alive):
+	case !ended && (moved || alive):
 		c.deadline = now.Add(wait)
-	case p.Ended && moved && s.metered && !p.Closed:
+	case ended && moved && s.metered && !p.Closed:
 		c.deadline = now.Add(usageWait)
-	case p.Ended && moved:
+	case ended && moved:
 		c.deadline = now.Add(lingerTime)
 	case p.Closed && !c.closed && c.deadline.Sub(now) > lingerTime: // No usage can follow the last event.
 		c.deadline = now.Add(lingerTime)
 	}
-	c.outputs, c.ended, c.closed = p.Outputs, p.Ended, p.Closed
+	c.outputs, c.ended, c.closed = p.Outputs, ended, p.Closed
 	return c.deadline.Sub(now)
 }

@@ -194,7 +194,8 @@ func (s *stream) advance() *failure.Failure {
 	if s.err == nil {
 		return nil
 	}
-	if !p.Ended {
+	isWhole := p.SurelyEnded() || p.Ended && s.err == io.EOF
+	if !isWhole {
 		return s.watchdog.broken(s.err)
 	}
 	p.Close()

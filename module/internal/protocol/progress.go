@@ -93,6 +93,9 @@ type Progress struct {
 	openParts        int
 	outputsAtPartEnd int
 
+	// wentOn is whether output has come after what seemed to be the proper end.
+	wentOn bool
+
 	// delta is nil until an event has come, so a whole reply has none.
 	delta *delta
 }
@@ -182,7 +185,9 @@ func (p *Progress) Observe(event sse.Event) {
 	}
 
 	p.delta.block = nil
+	hadEnded, outputs := p.Ended, p.Outputs
 	number, isData := p.inspect(event)
+	p.wentOn = p.wentOn || hadEnded && p.Outputs > outputs
 	p.judge()
 	if isData && p.Failure == nil {
 		p.count(number)
@@ -198,6 +203,13 @@ func (p *Progress) Observe(event sse.Event) {
 	}
 	p.delta.pattern.Learn(event.Data, p.delta.keys, cmp.Or(layout.Counter, layout.Tally), noise...)
 	p.delta.name = append(p.delta.name[:0], event.Name...)
+}
+
+// SurelyEnded reports whether the reply is whole even if its stream now breaks or falls
+// silent. Some servers put a finish reason on every chunk. Once a stream has gone on
+// past one, only its last event or its closing shows that nothing is missing.
+func (p *Progress) SurelyEnded() bool {
+	return p.Ended && (!p.wentOn || p.Closed || p.StoppedAt != "")
 }
 
 // Repeatable notes that the event did nothing but add a string, found under some
