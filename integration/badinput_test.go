@@ -68,20 +68,3 @@ func TestABodyThatIsAnnouncedAndNeverSent(t *testing.T) {
 	}
 	w.Equal("afterwards", w.Ask(question{}).Provider(), "a")
 }
-
-func TestAClientThatClosesItsSendingHalfGetsAnError(t *testing.T) {
-	w := live.Run(t, pair, "")
-	w.Reply(script.Stream(script.Say(chat.Opening(), chat.Text("half")), script.Hang), "a")
-	conn, err := net.Dial("tcp", w.Config.Address)
-	w.Must(err)
-	w.Must(w.Request(t.Context(), question{Stream: true}).Write(conn))
-	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	w.Must(err)
-
-	w.Must(conn.(*net.TCPConn).CloseWrite())
-	body, err := io.ReadAll(response.Body)
-	w.Must(err)
-	read := chat.Read(true, string(body))
-	w.Equal("text and errors", []any{read.Text, len(read.Errors)}, []any{"half", 1})
-	w.Must(conn.Close())
-}

@@ -98,10 +98,17 @@ func (x *exchange) receive() ([]byte, error) {
 	control := http.NewResponseController(x.w)
 	_ = control.SetReadDeadline(x.arrived.Add(limits.Timeout)) // All of Caddy's servers support it.
 	raw, err := content.Read(x.buffered.Count(r.Body, 0), r.ContentLength, limits.MaxSize)
-	if err == nil {
-		_ = control.SetReadDeadline(time.Time{})
+	if err != nil {
+		return raw, err
 	}
-	return raw, err
+
+	// HTTP/1 goes on reading, to see the client leave, so a deadline that stays would cancel
+	// the request. As ours is lifted, Caddy puts back that of read_body, which must go too.
+	err = control.SetReadDeadline(time.Time{})
+	if err == nil && idle != nil && !idle.Deadline.HardDeadline.IsZero() {
+		_ = idle.Ctrl.SetReadDeadline(time.Time{})
+	}
+	return raw, nil
 }
 
 func (x *exchange) decompress(coding string, raw []byte) ([]byte, error) {

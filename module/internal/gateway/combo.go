@@ -70,7 +70,7 @@ func (x *exchange) serveCombo(job engine.Job, buffer []byte) {
 
 	// Audio has no way to say that it was cut, so only a broken connection can.
 	if x.out.form == protocol.Binary && r.Provider != "" && r.TerminalReason != "" {
-		panic(http.ErrAbortHandler)
+		x.abort()
 	}
 }
 

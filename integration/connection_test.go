@@ -1,0 +1,59 @@
+package integration
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/caddycombo/caddy-combo/integration/harness"
+	"github.com/caddycombo/caddy-combo/integration/harness/live"
+	"github.com/caddycombo/caddy-combo/integration/script"
+)
+
+func TestAClientThatClosesItsSendingHalfGetsAnError(t *testing.T) {
+	w := live.Run(t, pair, "")
+	w.Reply(script.Stream(script.Say(chat.Opening(), chat.Text("half")), script.Hang), "a")
+	conn, err := net.Dial("tcp", w.Config.Address)
+	w.Must(err)
+	w.Must(w.Request(t.Context(), question{Stream: true}).Write(conn))
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	w.Must(err)
+
+	w.Must(conn.(*net.TCPConn).CloseWrite())
+	body, err := io.ReadAll(response.Body)
+	w.Must(err)
+	read := chat.Read(true, string(body))
+	w.Equal("text and errors", []any{read.Text, len(read.Errors)}, []any{"half", 1})
+	w.Must(conn.Close())
+}
+
+func TestCutAudioBreaksAConnectionInHTTP10(t *testing.T) {
+	w := live.Run(t, "combo combo a/m", "log")
+	heard := make(chan struct{})
+	w.Reply(script.JSON(200, sound).With("Content-Type", "audio/mpeg").Then(script.Until(heard), script.Reset), "a")
+	conn, err := net.Dial("tcp", w.Config.Address)
+	w.Must(err)
+	const request = `{"model":"combo","input":"hi"}`
+	_, err = fmt.Fprintf(conn, "POST /v1/audio/speech HTTP/1.0\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s",
+		w.Config.Address, harness.ClientKey, len(request), request)
+	w.Must(err)
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	w.Must(err)
+
+	close(heard)
+	_, err = io.ReadAll(response.Body)
+	w.Equal("status, and whether the body broke", []any{response.StatusCode, err != nil}, []any{200, true})
+	w.Must(conn.Close())
+}
+
+func TestAnAnswerOutlastsTheTimeoutForItsRequestsBody(t *testing.T) {
+	w := live.New(t)
+	w.Config.Global = "servers {\n timeouts {\n read_body 2s\n }\n}"
+	w.Load("combo combo a/m")
+	w.Reply(chat.Answer(true, "answer from a").After(2500*time.Millisecond), "a")
+	w.Ask(question{Stream: true}).ServedBy("a")
+}
