@@ -302,6 +302,43 @@ func TestResponseIsReadAndDeletedWhileItsHolderIsDown(t *testing.T) {
 	})
 }
 
+func TestResponseIsStreamedAgainWholeOrNotAtAll(t *testing.T) {
+	harness.InMemory(t, holderAndOther, func(w *world) {
+		w.Set(respondsWith("", ""), "a")
+		path := "/v1/responses/" + w.Ask(opens()).Get("id").Str + "?stream=true"
+		start := script.Responses.Opening() + script.Responses.Text("half")
+		for _, c := range []struct {
+			end string
+			err error
+		}{
+			{"", http.ErrAbortHandler},
+			{script.Done, http.ErrAbortHandler},
+			{script.Completed()[:60], http.ErrAbortHandler},
+			{script.Completed() + script.Done, nil},
+			{strings.TrimSpace(script.Completed()), nil},
+			{script.Responses.Failure("server_error", "went wrong"), nil},
+		} {
+			w.Reply(script.Stream(script.Say(start, c.end)), "a")
+			a := w.Ask(question{Method: http.MethodGet, Path: path, MayBreak: true})
+			w.Equal("body and error", []any{a.Body, a.Err}, []any{start + c.end, c.err})
+		}
+
+		w.Reply(script.Down, "a")
+		w.Equal("from the gateway's copy", w.Get(path).Status, 400)
+	})
+}
+
+func TestResponseIsReadWhenTwoProvidersShareAURLAndAKey(t *testing.T) {
+	const twins = `provider a {; protocol responses; }; provider twin http://UPSTREAM/a/v1 {; key key-of-a; protocol chat; };`
+	for _, combos := range []string{"combo combo a/m; combo other twin/m", "combo other twin/m; combo combo a/m"} {
+		harness.InMemory(t, twins+combos, func(w *world) {
+			w.Set(respondsWith("", ""), "a")
+			id := w.Ask(opens()).Get("id").Str
+			w.Equal(combos, w.Get("/v1/responses/"+id).Status, 200)
+		})
+	}
+}
+
 func TestReservationCountsTheKeptHistory(t *testing.T) {
 	config := "ledger " + t.TempDir() + "/ledger.db; client_key " + harness.ClientKey + " {; name alice; budget 5 day; }; " +
 		"provider a {; protocol chat; model m {; price 1000 0; }; }; combo combo a/m"

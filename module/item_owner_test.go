@@ -124,7 +124,7 @@ func TestItemThatIsFetchedLaterBelongsToItsClient(t *testing.T) {
 		reply script.Reply
 	}{
 		"a response": {"", script.JSON(200, script.Output(storedMessage))},
-		"its events": {"?stream=true", script.Stream(script.Say(script.Item("added", 0, storedMessage)))},
+		"its events": {"?stream=true", script.Stream(script.Say(script.Item("added", 0, storedMessage), script.Completed()))},
 		"its input":  {"/input_items", script.JSON(200, `{"object":"list","data":[`+storedMessage+`]}`)},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -176,7 +176,10 @@ func (ms *models) addSeat(p *builtProvider, seat *engine.Seat) {
 	u := seat.Upstream
 	holder := engine.Holder{ID: u.ID(), Provider: &p.Provider, Upstream: u}
 	ms.holders[seat.ID()] = holder
-	ms.holders[u.ID()] = holder
+	// Two providers may share a URL and a key. The holder is one that can be asked for a response.
+	if ms.holders[u.ID()].Provider == nil || p.Speaks(protocols.Storing.Protocol) {
+		ms.holders[u.ID()] = holder
+	}
 	ms.holders[u.OriginID] = cmp.Or(ms.holders[u.OriginID], holder)
 
 	if u.URL != nil { // Another node's next is another app.

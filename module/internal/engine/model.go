@@ -47,6 +47,11 @@ type Provider struct {
 	Models []*Model
 }
 
+// Speaks reports whether the provider takes requests in that protocol.
+func (p *Provider) Speaks(wanted protocol.Protocol) bool {
+	return len(p.Protocols) == 0 || slices.Contains(p.Protocols, wanted)
+}
+
 // BasePath returns the path of the provider's URL, if it has one.
 func (p *Provider) BasePath() string { return p.Upstreams[0].BasePath() }
 

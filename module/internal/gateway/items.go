@@ -100,6 +100,9 @@ type itemWatcher struct {
 	isStream bool
 	splitter sse.Splitter
 
+	// hasEnded is whether a stream has had the event that ends its response.
+	hasEnded bool
+
 	// whole is a reply that is not streamed, so far. isTooLarge is whether it was given up.
 	whole      []byte
 	isTooLarge bool
@@ -117,7 +120,7 @@ func (x *exchange) watchItems(holder engine.Holder, reply *http.Response) *itemW
 func (w *itemWatcher) read(p []byte) {
 	if w.isStream {
 		for event := range w.splitter.Feed(p) {
-			w.remember(event.Data)
+			w.readEvent(event)
 		}
 		return
 	}
@@ -129,6 +132,23 @@ func (w *itemWatcher) read(p []byte) {
 		return
 	}
 	w.whole = append(w.whole, p...)
+}
+
+func (w *itemWatcher) readEvent(event sse.Event) {
+	w.remember(event.Data)
+	w.hasEnded = w.hasEnded || protocols.EndsResponse(event.Data)
+}
+
+// lacksLastEvent reports whether a reply that has been read to its end is a stream
+// which stopped before its response did.
+func (w *itemWatcher) lacksLastEvent() bool {
+	if !w.isStream {
+		return false
+	}
+	for event := range w.splitter.FeedLast(nil) {
+		w.readEvent(event)
+	}
+	return !w.hasEnded
 }
 
 // close ends the reply, and gives back the watcher's memory.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -52,6 +53,9 @@ func (x *exchange) serveKept(kept *keep.Kept, id, action string) {
 		x.listInput(kept)
 	case action == "/cancel":
 		x.refuseUnread(refusal{http.StatusBadRequest, "invalid_request", "A response that has finished cannot be cancelled"})
+	case strings.EqualFold(r.URL.Query().Get("stream"), "true"): // An SDK would take JSON for a stream of no events.
+		x.refuseUnread(refusal{http.StatusBadRequest, "invalid_request",
+			"Only its provider can stream this response again, and none did. Ask for it without stream"})
 	default:
 		writeJSON(x.w, http.StatusOK, []byte(kept.JSON))
 	}

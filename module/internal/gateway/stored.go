@@ -25,12 +25,12 @@ var storedMethods = map[string][]string{
 // serveStored relays a request about a stored response to the upstream that holds it.
 // No model runs and no other upstream could answer, so there is no attempt loop.
 func (x *exchange) serveStored(holder engine.Holder, id, action string) {
-	r, speaks, storing := x.inbound.Request, holder.Provider.Protocols, protocols.Storing.Protocol
+	r := x.inbound.Request
 	if !slices.Contains(storedMethods[action], r.Method) {
 		x.refuseUnread(noEndpoint)
 		return
 	}
-	if speaks != nil && !slices.Contains(speaks, storing) { // It was translated, so no provider has stored it.
+	if !holder.Provider.Speaks(protocols.Storing.Protocol) { // It was translated, so no provider has stored it.
 		x.refuseUnread(noResponse)
 		return
 	}
@@ -82,8 +82,8 @@ func (x *exchange) relayStored(holder engine.Holder, response *http.Response, si
 			return
 		}
 	}
-	if err != io.EOF {
-		panic(http.ErrAbortHandler) // Breaking the connection keeps a cut body from looking whole.
+	if err != io.EOF || items.lacksLastEvent() {
+		x.abort()
 	}
 }
 

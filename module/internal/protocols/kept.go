@@ -21,6 +21,9 @@ var (
 	// ItemIDs returns the ids of the items that a reply about a stored response shows.
 	ItemIDs = responses.ItemIDs
 
+	// EndsResponse reports whether an event of a stored response is its last.
+	EndsResponse = responses.EndsResponse
+
 	// ListItems returns a page of a response's input items.
 	ListItems = responses.ListItems
 

@@ -136,6 +136,19 @@ func hasContent(v rawjson.Value) bool {
 	return false
 }
 
+// EndsResponse reports whether an event is an error, or shows a response that is over.
+func EndsResponse(data []byte) bool {
+	if !rawjson.Valid(data) {
+		return false
+	}
+	event := rawjson.ValueOf(data).Members()
+	switch event.Str("type") {
+	case "response.completed", "response.incomplete", "response.failed", "response.error":
+		return true
+	}
+	return protocol.IsError(&event)
+}
+
 func (d *decoder) Whole(request *protocol.Request, reply rawjson.Members) {
 	switch status := reply.Str("status"); {
 	case protocol.IsError(&reply):
