@@ -29,7 +29,7 @@ func TestBadInputLeavesCaddyServing(t *testing.T) {
 		"brackets":      {brackets, "", 400, "invalid_request_error", "10000 levels"},
 		"deep inside":   {`{"model":"combo","messages":` + brackets, "", 400, "invalid_request_error", "10000 levels"},
 		"past max_body": {huge, "", 413, "request_too_large", "32 MiB"},
-		"a gzip bomb":   {gzipped(huge), "gzip", 413, "request_too_large", "32 MiB"},
+		"a gzip bomb":   {script.Gzipped(huge), "gzip", 413, "request_too_large", "32 MiB"},
 		"a zstd bomb":   {strings.Repeat(zstdOf(t, huge), 1000), "zstd", 413, "request_too_large", "32 MiB"},
 	} {
 		a := w.Post(messages.Path(), c.body, "Content-Encoding", c.coding)

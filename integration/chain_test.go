@@ -1,9 +1,6 @@
 package integration
 
 import (
-	"bytes"
-	"compress/gzip"
-	"io"
 	"maps"
 	"net/http"
 	"os"
@@ -49,7 +46,7 @@ func TestRedirectsAreNotFollowed(t *testing.T) {
 
 func TestOtherTrafficIsUntouched(t *testing.T) {
 	w := live.Run(t, "max_body 1KiB;"+pair, live.App)
-	packed := gzipped(`{ "model" : "the-apps-own" }`)
+	packed := script.Gzipped(`{ "model" : "the-apps-own" }`)
 	w.Post(chat.Path(), packed, "Content-Encoding", "gzip")
 	hit := w.LastHit()
 	w.Equal("another model", []any{hit.Body == packed, hit.Header.Get("Content-Encoding"), hit.Header.Get("Authorization")}, []any{true, "gzip", "Bearer client-secret"})
@@ -142,14 +139,6 @@ func TestSitesKeepTheirNextProvidersApart(t *testing.T) {
 	w.Has(w.Admin("/metrics", "").Body, `caddy_combos_target_state{model="m",provider="here",state="cooling_down"} 1`)
 }
 
-func gzipped(text string) string {
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, _ = io.WriteString(w, text) // to memory
-	_ = w.Close()
-	return packed.String()
-}
-
 func zstdOf(t *testing.T, text string) string {
 	w, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
 	if err != nil {
@@ -161,7 +150,7 @@ func zstdOf(t *testing.T, text string) string {
 func TestCompressedRequests(t *testing.T) {
 	w := live.Run(t, pair, "")
 	body := responses.Request("combo", false, "q")
-	for coding, packed := range map[string]string{"gzip": gzipped(body), "zstd": zstdOf(t, body)} {
+	for coding, packed := range map[string]string{"gzip": script.Gzipped(body), "zstd": zstdOf(t, body)} {
 		w.Equal(coding, w.Post(responses.Path(), packed, "Content-Encoding", coding).Status, http.StatusOK)
 		w.Equal("what went up", w.LastHit().Body+w.LastHit().Header.Get("Content-Encoding"), responses.Request("m", false, "q"))
 	}

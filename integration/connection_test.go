@@ -2,10 +2,13 @@ package integration
 
 import (
 	"bufio"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"syscall"
 	"testing"
 	"time"
 
@@ -31,23 +34,38 @@ func TestAClientThatClosesItsSendingHalfGetsAnError(t *testing.T) {
 	w.Must(conn.Close())
 }
 
-func TestCutAudioBreaksAConnectionInHTTP10(t *testing.T) {
-	w := live.Run(t, "combo combo a/m", "log")
-	heard := make(chan struct{})
-	w.Reply(script.JSON(200, sound).With("Content-Type", "audio/mpeg").Then(script.Until(heard), script.Reset), "a")
-	conn, err := net.Dial("tcp", w.Config.Address)
-	w.Must(err)
-	const request = `{"model":"combo","input":"hi"}`
-	_, err = fmt.Fprintf(conn, "POST /v1/audio/speech HTTP/1.0\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s",
-		w.Config.Address, harness.ClientKey, len(request), request)
-	w.Must(err)
-	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	w.Must(err)
+func TestCutAudioResetsAConnectionInHTTP10(t *testing.T) {
+	for _, overTLS := range []bool{false, true} {
+		t.Run(fmt.Sprint("TLS ", overTLS), func(t *testing.T) {
+			w := live.New(t)
+			if overTLS {
+				w.UseTLS()
+			}
+			w.Site = "log"
+			w.Load("combo combo a/m")
+			heard := make(chan struct{})
+			w.Reply(script.JSON(200, sound).With("Content-Type", "audio/mpeg").Then(script.Until(heard), script.Reset), "a")
 
-	close(heard)
-	_, err = io.ReadAll(response.Body)
-	w.Equal("status, and whether the body broke", []any{response.StatusCode, err != nil}, []any{200, true})
-	w.Must(conn.Close())
+			conn, err := net.Dial("tcp", w.Config.Address)
+			w.Must(err)
+			defer func() { _ = conn.Close() }()
+			if overTLS {
+				trusted := w.Client.Transport.(*http.Transport).TLSClientConfig.RootCAs
+				conn = tls.Client(conn, &tls.Config{RootCAs: trusted, ServerName: "127.0.0.1"})
+			}
+			const head = "POST /v1/audio/speech HTTP/1.0\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n"
+			const body = `{"model":"combo","input":"hi"}`
+			_, err = fmt.Fprintf(conn, head+body, w.Config.Address, harness.ClientKey, len(body))
+			w.Must(err)
+			response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+			w.Must(err)
+
+			close(heard)
+			_, err = io.ReadAll(response.Body)
+			w.Equal("status", response.StatusCode, 200)
+			w.Equal(fmt.Sprint("a reset, in ", err), errors.Is(err, syscall.ECONNRESET), true)
+		})
+	}
 }
 
 func TestAnAnswerOutlastsTheTimeoutForItsRequestsBody(t *testing.T) {

@@ -1,8 +1,6 @@
 package module_test
 
 import (
-	"bytes"
-	"compress/gzip"
 	"io"
 	"strings"
 	"testing"
@@ -33,13 +31,8 @@ func TestAClientsSlotIsTakenBeforeItsBodyIsRead(t *testing.T) {
 
 func TestMaxBufferedBoundsDecodedBodies(t *testing.T) {
 	large := script.Chat.Request("combo", true, strings.Repeat("x", 600<<10))
-	var packed bytes.Buffer
-	compressor := gzip.NewWriter(&packed)
-	if _, err := io.WriteString(compressor, large); err != nil || compressor.Close() != nil {
-		t.Fatal(err)
-	}
 	plain := harness.Question{Stream: true, Body: large}
-	compressed := harness.Question{Stream: true, Body: packed.String(), Header: []string{"Content-Encoding", "gzip"}}
+	compressed := harness.Question{Stream: true, Body: script.Gzipped(large), Header: []string{"Content-Encoding", "gzip"}}
 
 	harness.InMemory(t, "max_buffered 1MiB; combo combo a/m", func(w *world) {
 		w.Next = w.App("app")

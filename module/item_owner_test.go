@@ -119,12 +119,14 @@ func TestItemOfAnotherClientReachesNeitherTheAppNorASocket(t *testing.T) {
 }
 
 func TestItemThatIsFetchedLaterBelongsToItsClient(t *testing.T) {
+	events := script.Item("added", 0, storedMessage) + script.Completed()
 	for name, c := range map[string]struct {
 		path  string
 		reply script.Reply
 	}{
 		"a response": {"", script.JSON(200, script.Output(storedMessage))},
-		"its events": {"?stream=true", script.Stream(script.Say(script.Item("added", 0, storedMessage), script.Completed()))},
+		"its events": {"?stream=true", script.Stream(script.Say(events))},
+		"compressed": {"?stream=true", script.Stream(script.Say(script.Gzipped(events))).With("Content-Encoding", "gzip")},
 		"its input":  {"/input_items", script.JSON(200, `{"object":"list","data":[`+storedMessage+`]}`)},
 	} {
 		t.Run(name, func(t *testing.T) {

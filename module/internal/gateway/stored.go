@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -53,21 +54,40 @@ func (x *exchange) serveStored(holder engine.Holder, id, action string) {
 }
 
 // askHolder sends the client's request about a response to the upstream that holds it.
+// The reply's body is decompressed, since we read its items and its events.
 func (x *exchange) askHolder(ctx context.Context, holder engine.Holder, id, action string) (*http.Response, error) {
-	return x.inbound.Send(ctx, holder.Upstream, upstream.Attempt{
+	response, err := x.inbound.Send(ctx, holder.Upstream, upstream.Attempt{
 		Method:    x.inbound.Request.Method,
 		Path:      protocols.Storing.Path + "/" + url.PathEscape(id) + action,
 		Addresser: protocols.Storing.Protocol,
 		Stream:    true, // The client may have asked for the response's events.
 	})
+	if err != nil {
+		return nil, err
+	}
+	coding := content.Coding(response.Header)
+	if coding == "" {
+		return response, nil
+	}
+	decoder, err := content.Decode(coding, response.Body)
+	if err != nil {
+		return nil, errors.Join(err, response.Body.Close())
+	}
+	response.Body = decodedBody{ReadCloser: decoder, source: response.Body}
+	return response, nil
 }
+
+// A decodedBody is read through its decoder. Closing it closes its source too.
+type decodedBody struct {
+	io.ReadCloser
+	source io.Closer
+}
+
+func (b decodedBody) Close() error { return errors.Join(b.source.Close(), b.ReadCloser.Close()) }
 
 // relayStored sends the client a holder's reply. The timer ends the reply if it falls silent.
 func (x *exchange) relayStored(holder engine.Holder, response *http.Response, silence *time.Timer) {
 	upstream.CopyHeaders(x.w.Header(), response.Header, x.inbound.Redactor())
-	if coding := response.Header["Content-Encoding"]; coding != nil {
-		x.w.Header()["Content-Encoding"] = coding
-	}
 	x.w.WriteHeader(response.StatusCode)
 	items := x.watchItems(holder, response)
 	defer items.close()
