@@ -37,7 +37,7 @@ func (x *execution) relayStream(a *answer) *failure.Failure {
 	firstError := a.attempt.reply.Break(firstCut, x.job.Caller.Redactor())
 
 	for cut := firstCut; cut != nil; {
-		if cut.Reason == failure.Cancelled {
+		if cut.Reason == failure.Cancelled { // Nobody takes over, but the client may still be reading.
 			x.stream.BreakOff(firstError)
 			return cut
 		}

@@ -48,8 +48,11 @@ type Provider struct {
 }
 
 // Speaks reports whether the provider takes requests in that protocol.
-func (p *Provider) Speaks(wanted protocol.Protocol) bool {
-	return len(p.Protocols) == 0 || slices.Contains(p.Protocols, wanted)
+func (p *Provider) Speaks(wanted protocol.Protocol) bool { return allows(p.Protocols, wanted) }
+
+// allows reports whether a list of protocols allows that one. An empty list allows any.
+func allows(spoken []protocol.Protocol, wanted protocol.Protocol) bool {
+	return len(spoken) == 0 || slices.Contains(spoken, wanted)
 }
 
 // BasePath returns the path of the provider's URL, if it has one.
@@ -185,6 +188,9 @@ func (m *Model) protocols() []protocol.Protocol {
 	}
 	return m.Provider.Protocols
 }
+
+// speaks reports whether the model takes requests in that protocol.
+func (m *Model) speaks(p protocol.Protocol) bool { return allows(m.protocols(), p) }
 
 // addresser returns what addresses the model's requests in that protocol.
 func (m *Model) addresser(p protocol.Protocol) protocol.Addresser {

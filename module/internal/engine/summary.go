@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"slices"
-
-	"github.com/caddycombo/caddy-combo/module/internal/protocol"
-)
+import "github.com/caddycombo/caddy-combo/module/internal/protocol"
 
 // A Summary has a job answered with a model's summary of its conversation, and not
 // with the model's answer to it.
@@ -70,9 +66,4 @@ func (c *Combo) onlyFailsOver() bool {
 		}
 	}
 	return true
-}
-
-// speaks reports whether the model takes requests in that protocol.
-func (m *Model) speaks(p protocol.Protocol) bool {
-	return len(m.protocols()) == 0 || slices.Contains(m.protocols(), p)
 }

@@ -102,8 +102,9 @@ func (x *exchange) receive() ([]byte, error) {
 		return raw, err
 	}
 
-	// HTTP/1 goes on reading, to see the client leave, so a deadline that stays would cancel
-	// the request. As ours is lifted, Caddy puts back that of read_body, which must go too.
+	// In HTTP/1, the server goes on reading the connection, to notice if the client leaves.
+	// Any read deadline that is left would fail that read, and so cancel the request.
+	// When we lift our deadline, Caddy restores its own read_body timeout, so we lift that too.
 	err = control.SetReadDeadline(time.Time{})
 	if err == nil && idle != nil && !idle.Deadline.HardDeadline.IsZero() {
 		_ = idle.Ctrl.SetReadDeadline(time.Time{})

@@ -89,20 +89,20 @@ func (b decodedBody) Close() error { return errors.Join(b.source.Close(), b.Read
 func (x *exchange) relayStored(holder engine.Holder, response *http.Response, silence *time.Timer) {
 	upstream.CopyHeaders(x.w.Header(), response.Header, x.inbound.Redactor())
 	x.w.WriteHeader(response.StatusCode)
-	items := x.watchItems(holder, response)
-	defer items.close()
+	watcher := x.watchReply(holder, response)
+	defer watcher.close()
 	client, buf := &x.out, make([]byte, 16<<10)
 	var err error
 	for err == nil {
 		var n int
 		silence.Reset(x.gateway.Bodies.Timeout)
 		n, err = response.Body.Read(buf)
-		items.read(buf[:n])
+		watcher.read(buf[:n])
 		if n > 0 && client.Send(buf[:n], false) != nil {
 			return
 		}
 	}
-	if err != io.EOF || items.lacksLastEvent() {
+	if err != io.EOF || watcher.lacksLastEvent() {
 		x.abort()
 	}
 }

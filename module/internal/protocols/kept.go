@@ -21,7 +21,10 @@ var (
 	// ItemIDs returns the ids of the items that a reply about a stored response shows.
 	ItemIDs = responses.ItemIDs
 
-	// EndsResponse reports whether an event of a stored response is its last.
+	// IsLastEvent reports whether an event of that type shows a response that is over.
+	IsLastEvent = responses.IsLastEvent
+
+	// EndsResponse reports whether an event is such a last one, or an error.
 	EndsResponse = responses.EndsResponse
 
 	// ListItems returns a page of a response's input items.

@@ -162,7 +162,7 @@ func (r *reply) sendEvent(event sse.Event) {
 	}
 	r.send(bytes.TrimSpace(event.Data))
 	r.socket.sent.Add(1)
-	r.ended = kind == "response.completed" || kind == "response.incomplete" || kind == "response.failed"
+	r.ended = protocols.IsLastEvent(kind)
 }
 
 // send writes one of the turn's frames, which is a JSON object.

@@ -142,11 +142,13 @@ func EndsResponse(data []byte) bool {
 		return false
 	}
 	event := rawjson.ValueOf(data).Members()
-	switch event.Str("type") {
-	case "response.completed", "response.incomplete", "response.failed", "response.error":
-		return true
-	}
-	return protocol.IsError(&event)
+	kind := event.Str("type")
+	return IsLastEvent(kind) || kind == "response.error" || protocol.IsError(&event)
+}
+
+// IsLastEvent reports whether an event of that type shows a response that is over.
+func IsLastEvent(kind string) bool {
+	return kind == "response.completed" || kind == "response.incomplete" || kind == "response.failed"
 }
 
 func (d *decoder) Whole(request *protocol.Request, reply rawjson.Members) {
