@@ -75,6 +75,10 @@ func TestPageShowsTextAsText(t *testing.T) {
 	w.Equal("title, images and rescues", b.Value(`[document.title, document.images.length, rescued.innerText]`), "Combos,0,1")
 }
 
+// totalRequests selects the first figure of the totals, and nothing else. The rest of
+// that section has the time of day in it, where a search for a number may also succeed.
+const totalRequests = "#totals dd"
+
 func article(a *harness.Answer) string { return "[id='" + a.Trace() + "']" }
 
 // busyPage returns a page with more requests than fit, scrolled to one of them.
@@ -101,7 +105,7 @@ func TestPageKeepsTheReadersPlace(t *testing.T) {
 
 	w.Winners(50, question{})
 	latest := w.Ask(question{})
-	b.WaitFor("#totals", "95")
+	b.WaitFor(totalRequests, "95")
 	w.Equal("the count", b.Text("#count"), "0 running and 95 ended")
 	w.Equal("its place once it has left the latest 40", b.Value(place), was)
 	w.Equal("the offer", []any{b.InView("#newer"), b.Text("#newer")}, []any{true, "Show 40 or more new requests"})
@@ -124,15 +128,15 @@ func TestPageKeepsASelection(t *testing.T) {
 	b.WaitFor("#paused", "paused") // a refresh has landed between the press and the drag
 	b.Do(chromedp.MouseEvent(chromedp.MouseMoved, right, y, chromedp.ButtonLeft),
 		chromedp.MouseEvent(chromedp.MouseReleased, right, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
-	b.WaitFor("#totals", "42")
+	b.WaitFor(totalRequests, "42")
 	w.Equal("the selection, and a pause", b.Value(`[getSelection(), !paused.hidden]`), read.Trace()+",false")
 
-	b.Value(`getSelection().selectAllChildren(one("#totals dd"))`)
+	b.Value(`getSelection().selectAllChildren(one("` + totalRequests + `"))`)
 	w.Ask(question{})
 	b.WaitFor("#targets", "43 requests")
 	w.Equal("a selected figure, and a pause", []any{b.Value(`getSelection()`), b.InView("#paused")}, []any{"42", true})
 	b.Value(`getSelection().empty()`)
-	b.WaitFor("#totals", "43")
+	b.WaitFor(totalRequests, "43")
 	w.Equal("a pause with no selection", b.InView("#paused"), false)
 }
 
