@@ -133,7 +133,6 @@ func TestSitesKeepTheirNextProvidersApart(t *testing.T) {
 	w.Set(script.InTurn(script.Always(toldToWait), script.Healthy), "app")
 	w.Equal("told to wait", w.Ask(question{Header: []string{"Host", "other.localhost"}}).Provider(), "b")
 	w.Equal("the other site", w.Ask(question{}).Provider(), "here")
-	w.Client.CloseIdleConnections()
 	w.Must(w.Reload())
 	w.Equal("after a reload", w.Admin("/combos", "").Get("combos.#.targets.0.state").Raw, `["available","cooling_down"]`)
 	w.Has(w.Admin("/metrics", "").Body, `caddy_combos_target_state{model="m",provider="here",state="cooling_down"} 1`)

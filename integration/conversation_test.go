@@ -161,7 +161,7 @@ func TestConversationsSurvive(t *testing.T) {
 			n.start()
 		case action < 5:
 			counts["reload"]++
-			reload(n.world, n.config)
+			n.Load(n.config)
 		case action < 20:
 			models.mu.Lock()
 			models.down = map[string]bool{"a": random.IntN(2) == 0, "b": random.IntN(2) == 0, "c": random.IntN(2) == 0}

@@ -2,7 +2,8 @@ package integration
 
 import (
 	"fmt"
-	"net"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -13,10 +14,10 @@ import (
 // failToReload has Caddy try a config whose port is taken, so that it loads and then
 // cannot start. The config has those lines in its directive, and no global options.
 func failToReload(w *live.Caddy, combos string) {
-	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	w.Must(err)
+	taken := httptest.NewServer(http.NotFoundHandler())
+	defer taken.Close()
 	running := w.Config
-	w.Config.Address = taken.Addr().String()
+	w.Config.Address = taken.Listener.Addr().String()
 	w.Config.Global = ""
 	w.Configure(combos)
 
@@ -25,7 +26,6 @@ func failToReload(w *live.Caddy, combos string) {
 		w.Has(fmt.Sprint(w.Reload()), "http app module: start")
 	}
 	w.Config = running
-	w.Must(taken.Close())
 }
 
 func TestFailedReloadLeavesKeptResponses(t *testing.T) {

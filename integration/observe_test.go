@@ -23,7 +23,6 @@ func TestMetrics(t *testing.T) {
 	w.Reply(toldToWait, "a")
 	w.Ask(question{Stream: true}).Receipt()
 	w.Post(chat.Path(), `{"model":"a name that a client made up"}`)
-	w.Client.CloseIdleConnections()
 	w.Must(w.Reload())
 
 	finish := make(chan struct{})

@@ -55,6 +55,6 @@ func TestStoredKeysThatWouldMislead(t *testing.T) {
 	w.Has(output, "that client is in the config")
 
 	w.Equal("a key with one combo that is allowed", w.Admin("/combos/keys", `{"name":"erin","team":"search","combos":["combo","other"]}`).Status, 200)
-	reload(w, config+alice("")+"; client_key of-erin {; name erin; team ads; }")
+	w.Load(config + alice("") + "; client_key of-erin {; name erin; team ads; }")
 	w.Equal("the team that is billed", w.Admin("/combos/keys", "").Get("0.team").Str, "ads")
 }

@@ -150,7 +150,7 @@ func TestSpendAddsUp(t *testing.T) {
 			store.stop()
 			store.start()
 		} else {
-			reload(nodes[upsets%3-1], ample)
+			nodes[upsets%3-1].Load(ample)
 		}
 	}
 	clients.Wait()
@@ -173,7 +173,7 @@ func TestSpendAddsUp(t *testing.T) {
 		reason       string
 	}{{0, 1, "budget_exhausted"}, {1, 0, "client_rate_limited"}, {1, 1, "all_models_failed"}} {
 		for _, w := range nodes {
-			reload(w, config+spendKeys(func(client string) string {
+			w.Load(config + spendKeys(func(client string) string {
 				sum := want.of(client)
 				return fmt.Sprintf("budget %de-9 month; rate_limit %d tokens 24h", sum[3]+c.cost, sum[1]+sum[2]+c.tokens)
 			}))

@@ -28,20 +28,6 @@ func alice(limits string) string {
 
 func bearer(key string) []string { return []string{"Authorization", "Bearer " + key} }
 
-// reload makes a spawned Caddy load those lines, changed or not.
-func reload(w *world, combos string) {
-	w.Helper()
-	w.Configure(combos)
-	a := w.Post("http://"+w.Config.Admin+"/load", string(w.Config.Caddyfile()),
-		"Content-Type", "text/caddyfile", "Cache-Control", "must-revalidate", "Connection", "close")
-	w.Equal("the reload: "+a.Body, a.Status, http.StatusOK)
-
-	// Caddy answers before the old server has closed its listener, and gives no sign when
-	// it has. A connection that reached that listener meanwhile would be reset.
-	time.Sleep(250 * time.Millisecond)
-	w.Client.CloseIdleConnections()
-}
-
 // ledgerFile returns where a spawned Caddy keeps its ledger by default.
 func ledgerFile(w *world) string {
 	return filepath.Join(filepath.Dir(w.Config.Log), "caddy", "combos", "ledger.db")

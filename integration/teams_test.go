@@ -75,13 +75,13 @@ func TestStoredKeys(t *testing.T) {
 	// The storage goes away, and even a reload does not drop the key.
 	one.Must(os.Rename(directory, directory+".away"))
 	one.Eventually("the complaint", func() bool { return strings.Contains(one.Logged(), "stored keys cannot be read") })
-	reload(one, config+alice(""))
+	one.Load(config + alice(""))
 	one.Equal("the key and a stranger", []int{statusAs(one, secret), statusAs(one, "stranger")}, []int{200, 401})
 	one.Equal("adding a key", one.Admin("/combos/keys", `{"name":"erin"}`).Status, 503)
 	one.Must(os.Rename(directory+".away", directory))
 
 	// A key whose team has left the config must not be free of the team's limits.
-	reload(one, pricedA+"stored_keys;"+alice(""))
+	one.Load(pricedA + "stored_keys;" + alice(""))
 	one.Equal("with no team", statusAs(one, secret), 401)
 
 	_, code = keys(t, one, "revoke", "dave/ci")
@@ -224,7 +224,7 @@ func TestEveryGroupingOfTheBillAddsUpToTheReceipts(t *testing.T) {
 		for range 2 {
 			teamsAt[node][people[random.IntN(len(people))]] = teams[random.IntN(len(teams))]
 		}
-		reload(node, config(teamsAt[node]))
+		node.Load(config(teamsAt[node]))
 
 		var requests sync.WaitGroup
 		var mu sync.Mutex

@@ -5,14 +5,11 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/caddyserver/caddy/v2"
-	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"go.uber.org/goleak"
 
 	"github.com/caddycombo/caddy-combo/integration/harness"
@@ -53,6 +50,9 @@ type Caddy struct {
 
 	// http2 is the transport of the HTTP/2 client, once UseTLS has made one.
 	http2 *http.Transport
+
+	// spawned is whether Caddy has a process of its own.
+	spawned bool
 
 	// loads counts the configs that have been loaded in this process.
 	loads atomic.Int32
@@ -101,42 +101,13 @@ func (c *Caddy) Configure(combos string) {
 	c.Config.Site = harness.Expand(harness.Directive(combos)+c.Site, c.Providers.Listener.Addr().String())
 }
 
-// Load implements harness.Gateway. It runs Caddy in this process, where the
-// race detector and goleak see it, so only one world can use it at a time.
-func (c *Caddy) Load(combos string) {
-	c.Helper()
-	if c.loads.Load() == 0 {
-		// The ledger goes in the data directory, and each test needs its own.
-		c.t.Setenv("XDG_DATA_HOME", filepath.Dir(c.Config.Log))
-		c.Cleanup(func() {
-			c.closeIdleConnections()
-			// caddy.Stop leaves the admin endpoint running, so a config without one
-			// is loaded first.
-			c.Must(caddy.Load([]byte(`{"admin":{"disabled":true,"config":{"persist":false}},`+
-				`"logging":{"logs":{"default":{"writer":{"output":"discard"}}}}}`), true))
-			c.Must(caddy.Stop())
-		})
-	}
-	c.Configure(combos)
-	c.Must(c.Reload())
-}
-
-// Reload makes the Caddy in this process load the Config, changed or not.
-func (c *Caddy) Reload() error {
-	config, _, err := caddyconfig.GetAdapter("caddyfile").Adapt(c.Config.Caddyfile(), nil)
-	if err != nil {
-		return err
-	}
-	c.loads.Add(1)
-	return caddy.Load(config, true)
-}
-
 // Spawn runs Caddy as a process of its own, with more environment.
 func (c *Caddy) Spawn(combos string, env ...string) *rig.Process {
 	c.Helper()
 	c.Configure(combos)
 	process, err := rig.Start(c.Config, env...)
 	c.Must(err)
+	c.spawned = true
 	c.Cleanup(func() {
 		if stderr := process.Stop(); strings.Contains(stderr, "DATA RACE") {
 			c.Error(stderr)
@@ -158,9 +129,9 @@ func (c *Caddy) Serve(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
-// send sends a request. A reload closes the old listener, and with it any connection
-// that is not being served yet. So once there has been a reload, a request that gets
-// no response is sent again, up to three times.
+// send sends a request. A connection that was busy during a reload is closed when its
+// answer ends, and the client may reuse it just then. So once there has been a reload
+// in this process, a request that gets no response is sent again, up to three times.
 func (c *Caddy) send(r *http.Request) (*http.Response, error) {
 	response, err := c.Client.Do(r)
 	for range 3 {

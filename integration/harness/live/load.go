@@ -1,0 +1,111 @@
+package live
+
+import (
+	"bufio"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig"
+)
+
+// Load implements harness.Gateway. Unless Caddy has been spawned, it runs in this
+// process, where the race detector and goleak see it. Only one world can do that at a time.
+func (c *Caddy) Load(combos string) {
+	c.Helper()
+	c.Configure(combos)
+	c.Must(c.Reload())
+}
+
+// Reload makes Caddy load the Config, changed or not. If that succeeds, every later
+// request goes to the new config.
+//
+// Caddy itself returns a little sooner, while its old servers may still take requests.
+// A server that stops closes its listeners and then its idle connections, so the end
+// of an idle connection is the sign to wait for.
+func (c *Caddy) Reload() error {
+	c.Helper()
+	idle := c.idleConnections()
+	for _, conn := range idle {
+		defer func() { _ = conn.Close() }()
+	}
+
+	load := c.loadInProcess
+	if c.spawned {
+		load = c.loadByAdminAPI
+	}
+	if err := load(); err != nil {
+		return err
+	}
+
+	for _, conn := range idle {
+		c.Must(conn.SetReadDeadline(time.Now().Add(time.Minute)))
+		if _, err := io.Copy(io.Discard, conn); err != nil {
+			c.Fatalf("waiting for the old server at %s to stop: %v", conn.RemoteAddr(), err)
+		}
+	}
+	c.closeIdleConnections()
+	return nil
+}
+
+// idleConnections returns an idle connection to the admin endpoint and one to the
+// site, or to whichever of them is listening.
+func (c *Caddy) idleConnections() []net.Conn {
+	c.Helper()
+	var idle []net.Conn
+	for _, address := range []string{c.Config.Admin, c.Config.Address} {
+		conn, err := net.Dial("tcp", address)
+		if err != nil {
+			continue
+		}
+		if address == c.Config.Address && c.Config.CertificateFile != "" {
+			trusted := c.Client.Transport.(*http.Transport).TLSClientConfig.RootCAs
+			conn = tls.Client(conn, &tls.Config{RootCAs: trusted, ServerName: "127.0.0.1"})
+		}
+		// A connection is idle only after a request. Go's server answers this one
+		// itself, so no handler and no log sees it.
+		_, err = fmt.Fprintf(conn, "OPTIONS * HTTP/1.1\r\nHost: %s\r\n\r\n", address)
+		c.Must(err)
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		c.Must(err)
+		c.Must(response.Body.Close())
+		idle = append(idle, conn)
+	}
+	return idle
+}
+
+func (c *Caddy) loadByAdminAPI() error {
+	a := c.Post("http://"+c.Config.Admin+"/load", string(c.Config.Caddyfile()),
+		"Content-Type", "text/caddyfile", "Cache-Control", "must-revalidate", "Connection", "close")
+	if a.Status != http.StatusOK {
+		return fmt.Errorf("loading the config: %d %s", a.Status, a.Body)
+	}
+	return nil
+}
+
+func (c *Caddy) loadInProcess() error {
+	config, _, err := caddyconfig.GetAdapter("caddyfile").Adapt(c.Config.Caddyfile(), nil)
+	if err != nil {
+		return err
+	}
+	if c.loads.Add(1) == 1 {
+		// The ledger goes in the data directory, and each test needs its own.
+		c.t.Setenv("XDG_DATA_HOME", filepath.Dir(c.Config.Log))
+		// Even a config that fails to load leaves its admin endpoint running.
+		c.Cleanup(c.stopInProcess)
+	}
+	return caddy.Load(config, true)
+}
+
+func (c *Caddy) stopInProcess() {
+	c.closeIdleConnections()
+	// caddy.Stop leaves the admin endpoint running, so a config without one is loaded first.
+	c.Must(caddy.Load([]byte(`{"admin":{"disabled":true,"config":{"persist":false}},`+
+		`"logging":{"logs":{"default":{"writer":{"output":"discard"}}}}}`), true))
+	c.Must(caddy.Stop())
+}
