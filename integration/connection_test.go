@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/caddycombo/caddy-combo/integration/harness"
 	"github.com/caddycombo/caddy-combo/integration/harness/live"
 	"github.com/caddycombo/caddy-combo/integration/script"
@@ -32,6 +34,42 @@ func TestAClientThatClosesItsSendingHalfGetsAnError(t *testing.T) {
 	read := chat.Read(true, string(body))
 	w.Equal("text and errors", []any{read.Text, len(read.Errors)}, []any{"half", 1})
 	w.Must(conn.Close())
+}
+
+// The directive of the first site passes these requests to that of the second, which
+// passes them to the end of the chain.
+func TestARequestThatNothingTakesIsRefusedOnce(t *testing.T) {
+	w := twoSites(t, sharedG+"client_key everywhere", "")
+	w.Site += "log;"
+	w.Load("")
+	conn, err := net.Dial("tcp", w.Config.Address)
+	w.Must(err)
+	defer func() { _ = conn.Close() }()
+	reader := bufio.NewReader(conn)
+
+	// A second refusal would exceed the first one's length, and Go would close the connection.
+	questions := []question{
+		{Path: "/other/v1/chat/completions", Model: "unknown"},
+		{Path: "/other/v1/chat/completions", Body: "not JSON"},
+		{Path: "/other/v1/unknown", Method: http.MethodGet},
+		{Path: "/other/v1/models/unknown", Method: http.MethodGet},
+		{Path: "/other/v1/chat/completions"},
+	}
+	var codes []string
+	for _, q := range questions {
+		q.Header = bearer("everywhere")
+		w.Must(w.Request(t.Context(), q).Write(conn))
+		response, err := http.ReadResponse(reader, nil)
+		w.Must(err)
+		body, err := io.ReadAll(response.Body)
+		w.Must(err)
+		codes = append(codes, gjson.GetBytes(body, "error.code").Str)
+	}
+	w.Equal("codes", codes, []string{"model_not_found", "invalid_json", "not_found", "model_not_found", ""})
+
+	// Caddy's access log has the message NOP for a request that got no answer.
+	w.Eventually("the access log", func() bool { return len(w.Entries("handled request"))+len(w.Entries("NOP")) == len(questions) })
+	w.Equal("requests logged as unanswered", len(w.Entries("NOP")), 0)
 }
 
 func TestCutAudioResetsAConnectionInHTTP10(t *testing.T) {

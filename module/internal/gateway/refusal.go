@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/caddycombo/caddy-combo/module/internal/protocol"
+	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
 
 // drainTime is how long a refused request's body is read and thrown away.
@@ -29,6 +30,7 @@ var (
 
 // refuse writes a refusal, in the client's protocol.
 func (x *exchange) refuse(f refusal) {
+	upstream.MarkHandled(x.inbound.Request)
 	if x.operation != nil {
 		x.noteRefusal(f)
 	}

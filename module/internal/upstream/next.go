@@ -26,6 +26,15 @@ var errUnhandled = errors.New("no handler after combos took the request")
 // Unhandled reports whether a request has fallen off the end of the chain.
 func Unhandled(r *http.Request) bool { return caddyhttp.GetVar(r.Context(), unhandledVar) == true }
 
+// MarkHandled says that a request which fell off the end of the chain has been answered
+// after all. Otherwise an earlier handler would answer it again, and Caddy's access log
+// would say that nothing did.
+func MarkHandled(r *http.Request) {
+	if Unhandled(r) {
+		caddyhttp.SetVar(r.Context(), unhandledVar, false)
+	}
+}
+
 // sendDown sends an attempt through the rest of the chain.
 func (in *Inbound) sendDown(ctx context.Context, u *Upstream, a Attempt) (*http.Response, error) {
 	r := in.Request.Clone(ctx)
