@@ -12,11 +12,15 @@ func TestNodesShareWhoseEachItemIs(t *testing.T) {
 	one, two := twoNodes(t, s.config()+"client_key "+harness.ClientKey+"; client_key other-secret; combo combo a/m")
 	one.Set(script.InTurn(script.Always(script.JSON(200, script.Output(script.OsloItem))), script.Healthy), "a")
 	one.Ask(question{Protocol: script.Responses})
+	awaitOwnerOfOsloItem(two)
+}
 
-	// The first node writes to the store in the background.
+// awaitOwnerOfOsloItem waits until a node lets only the usual client name that item.
+// The node that served the item writes to the store in the background.
+func awaitOwnerOfOsloItem(w *world) {
 	const reference = `{"model":"combo","store":false,"input":[{"type":"item_reference","id":"fc_1"}]}`
-	two.Eventually("the other client to be refused", func() bool {
-		return two.Post("/v1/responses", reference, "Authorization", "Bearer other-secret").Get("error.code").Str == "item_not_found"
+	w.Eventually("the other client to be refused", func() bool {
+		return w.Post("/v1/responses", reference, "Authorization", "Bearer other-secret").Get("error.code").Str == "item_not_found"
 	})
-	two.Equal("its owner", two.Post("/v1/responses", reference).Status, 200)
+	w.Equal("its owner", w.Post("/v1/responses", reference).Status, 200)
 }

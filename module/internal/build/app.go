@@ -68,7 +68,7 @@ type App struct {
 	// kept has the responses that clients leave on the server.
 	kept keptResponses
 
-	// stores has a connection to each store that a site names.
+	// stores has each store that a site names.
 	stores map[health.ID]*store
 
 	// sockets has the open WebSockets of all the sites.

@@ -19,16 +19,10 @@ const (
 	roundTime = time.Second
 )
 
-// A Store is a connection to the shared store. It must be closed.
-type Store struct {
+// A Connection is the way to the shared store for requests. It outlives a reload, since
+// a request that began before one may still have a turn or a pin to store.
+type Connection struct {
 	client *redis.Client
-	logger *zap.Logger
-
-	// stop ends the store's two goroutines, and running waits for them.
-	stop    context.CancelFunc
-	running sync.WaitGroup
-
-	tracked atomic.Pointer[trackedStates]
 
 	// reachable is false after a failure, until a round succeeds. Requests do not ask
 	// a store that is down or slow.
@@ -36,6 +30,46 @@ type Store struct {
 
 	// unsentPins are the pins that are waiting to be written.
 	unsentPins chan pinWrite
+
+	// stopSending ends the goroutine that writes the pins, and sending waits for it.
+	stopSending context.CancelFunc
+	sending     sync.WaitGroup
+}
+
+// Connect returns a connection, which lasts until Destruct is called. It does not wait
+// for the store, which may well be down.
+func Connect(options *redis.Options) *Connection {
+	ctx, stop := context.WithCancel(context.Background())
+	c := &Connection{
+		client:      newClient(options),
+		unsentPins:  make(chan pinWrite, maxUnsentPins),
+		stopSending: stop,
+	}
+	c.reachable.Store(true)
+	c.sending.Go(func() { c.sendPins(ctx) })
+	return c
+}
+
+// Destruct implements caddy.Destructor. To requests that still hold the connection,
+// the store is down from then on.
+func (c *Connection) Destruct() error {
+	c.stopSending()
+	err := c.client.Close()
+	c.sending.Wait()
+	c.reachable.Store(false)
+	return err
+}
+
+// A Store is one config's use of a connection. It must be closed.
+type Store struct {
+	*Connection
+	logger *zap.Logger
+
+	// stopSyncing ends the goroutine that syncs health, and syncing waits for it.
+	stopSyncing context.CancelFunc
+	syncing     sync.WaitGroup
+
+	tracked atomic.Pointer[trackedStates]
 
 	// Only the goroutine that syncs health uses the fields below.
 
@@ -46,30 +80,24 @@ type Store struct {
 	unreadable map[string]string
 }
 
-// Open starts to share. It does not wait for the store, which may well be down.
-func Open(options *redis.Options, logger *zap.Logger) *Store {
+// Open starts to share health over a connection.
+func Open(connection *Connection, logger *zap.Logger) *Store {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{
-		client:     newClient(options),
-		logger:     logger,
-		stop:       stop,
-		unsentPins: make(chan pinWrite, maxUnsentPins),
-		unreadable: make(map[string]string),
+		Connection:  connection,
+		logger:      logger,
+		stopSyncing: stop,
+		unreadable:  make(map[string]string),
 	}
 	s.Track(nil)
-	s.reachable.Store(true)
-	s.running.Go(func() { s.syncStates(ctx) })
-	s.running.Go(func() { s.sendPins(ctx) })
+	s.syncing.Go(func() { s.syncStates(ctx) })
 	return s
 }
 
-// Close stops sharing. Requests that still hold the Store may go on using it.
-func (s *Store) Close() error {
-	s.stop()
-	err := s.client.Close()
-	s.running.Wait()
-	s.reachable.Store(false)
-	return err
+// Close stops sharing health. Requests that still hold the Store may go on using it.
+func (s *Store) Close() {
+	s.stopSyncing()
+	s.syncing.Wait()
 }
 
 func logUnreadable(logger *zap.Logger, key string, err error) {

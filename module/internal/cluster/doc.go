@@ -7,8 +7,11 @@
 // request needs it, and writes pins in the background (pins.go). What it reads is
 // checked before it is believed (format.go).
 //
-// A [Spend] shares a ledger's counts (spend.go). It has a connection of its own,
-// since a ledger outlives the configs that use it.
+// Each config has its own Store, but a reload keeps the [Connection] beneath it
+// (cluster.go). Kept turns are read and written over that too (turns.go).
+//
+// A [Spend] shares a ledger's counts (spend.go). It has a client of its own, since it
+// lasts as long as its ledger does.
 //
 // docs/cluster.md and docs/spend.md describe the keys and values.
 package cluster

@@ -79,34 +79,34 @@ func (s *Store) GetPins(ctx context.Context, ids []health.ID) []health.Pin {
 }
 
 // PutPin implements health.PinStore. It never waits.
-func (s *Store) PutPin(id health.ID, pin health.Pin) {
+func (c *Connection) PutPin(id health.ID, pin health.Pin) {
 	select {
-	case s.unsentPins <- pinWrite{id: id, pin: pin}:
+	case c.unsentPins <- pinWrite{id: id, pin: pin}:
 	default: // The queue is full. The session's next request will write its pin again.
 	}
 }
 
 // sendPins stores the pins as they come, until ctx ends. Those that have come
 // together are sent together.
-func (s *Store) sendPins(ctx context.Context) {
+func (c *Connection) sendPins(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case first := <-s.unsentPins:
+		case first := <-c.unsentPins:
 			batch := []pinWrite{first}
-			for range len(s.unsentPins) {
-				batch = append(batch, <-s.unsentPins)
+			for range len(c.unsentPins) {
+				batch = append(batch, <-c.unsentPins)
 			}
-			s.sendBatch(ctx, batch)
+			c.sendBatch(ctx, batch)
 		}
 	}
 }
 
-func (s *Store) sendBatch(ctx context.Context, batch []pinWrite) {
+func (c *Connection) sendBatch(ctx context.Context, batch []pinWrite) {
 	ctx, cancel := context.WithTimeout(ctx, roundTime)
 	defer cancel()
-	writes := s.client.Pipeline()
+	writes := c.client.Pipeline()
 	for _, w := range batch {
 		// The store counts in milliseconds, and takes no time at all to mean forever.
 		if life := w.pin.TTL(); life >= time.Millisecond {

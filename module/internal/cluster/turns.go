@@ -36,14 +36,14 @@ end
 return redis.call('DEL', KEYS[1])`
 
 // exchange sends the commands that queue adds, on a request's behalf.
-func (s *Store) exchange(ctx context.Context, queue func(context.Context, redis.Pipeliner)) error {
-	if !s.reachable.Load() {
+func (c *Connection) exchange(ctx context.Context, queue func(context.Context, redis.Pipeliner)) error {
+	if !c.reachable.Load() {
 		return errUnreachable
 	}
 	// A client that leaves does not call off a write, and says nothing of the store.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), roundTime)
 	defer cancel()
-	commands := s.client.Pipeline()
+	commands := c.client.Pipeline()
 	queue(ctx, commands)
 	results, _ := commands.Exec(ctx) // Each result has its own error.
 	for _, result := range results {
@@ -52,7 +52,7 @@ func (s *Store) exchange(ctx context.Context, queue func(context.Context, redis.
 			continue
 		}
 		if _, answered := errors.AsType[redis.Error](err); !answered {
-			s.reachable.Store(false)
+			c.reachable.Store(false)
 		}
 		return err
 	}
@@ -60,11 +60,11 @@ func (s *Store) exchange(ctx context.Context, queue func(context.Context, redis.
 }
 
 // FindTurns implements keep.Shared.
-func (s *Store) FindTurns(ctx context.Context, ids []keep.Name) ([]keep.Name, error) {
+func (c *Connection) FindTurns(ctx context.Context, ids []keep.Name) ([]keep.Name, error) {
 	turns := make([]keep.Name, 0, len(ids))
 	for batch := range slices.Chunk(ids, maxBatch) {
 		var values *redis.SliceCmd
-		err := s.exchange(ctx, func(ctx context.Context, p redis.Pipeliner) { values = p.MGet(ctx, idKeys(batch)...) })
+		err := c.exchange(ctx, func(ctx context.Context, p redis.Pipeliner) { values = p.MGet(ctx, idKeys(batch)...) })
 		if err != nil {
 			return nil, err
 		}
@@ -93,9 +93,9 @@ func idKeys(ids []keep.Name) []string {
 func turnKey(name keep.Name) string { return turnPrefix + name.String() }
 
 // GetTurn implements keep.Shared.
-func (s *Store) GetTurn(ctx context.Context, name keep.Name) ([]byte, error) {
+func (c *Connection) GetTurn(ctx context.Context, name keep.Name) ([]byte, error) {
 	var value *redis.StringCmd
-	err := s.exchange(ctx, func(ctx context.Context, p redis.Pipeliner) { value = p.Get(ctx, turnKey(name)) })
+	err := c.exchange(ctx, func(ctx context.Context, p redis.Pipeliner) { value = p.Get(ctx, turnKey(name)) })
 	if err != nil {
 		return nil, err
 	}
@@ -103,12 +103,12 @@ func (s *Store) GetTurn(ctx context.Context, name keep.Name) ([]byte, error) {
 }
 
 // PutTurns implements keep.Shared.
-func (s *Store) PutTurns(ctx context.Context, turns []keep.Copy, life time.Duration, fresh bool) error {
+func (c *Connection) PutTurns(ctx context.Context, turns []keep.Copy, life time.Duration, fresh bool) error {
 	how := redis.SetArgs{TTL: max(life, time.Millisecond)}
 	if !fresh {
 		how.Mode = "NX"
 	}
-	return s.exchange(ctx, func(ctx context.Context, p redis.Pipeliner) {
+	return c.exchange(ctx, func(ctx context.Context, p redis.Pipeliner) {
 		for _, turn := range turns {
 			p.SetArgs(ctx, turnKey(turn.Name), turn.Data, how)
 			for _, key := range idKeys(turn.IDs) {
@@ -119,10 +119,10 @@ func (s *Store) PutTurns(ctx context.Context, turns []keep.Copy, life time.Durat
 }
 
 // RenewTurns implements keep.Shared.
-func (s *Store) RenewTurns(ctx context.Context, turns []keep.Copy, life time.Duration) (missing []keep.Copy, err error) {
+func (c *Connection) RenewTurns(ctx context.Context, turns []keep.Copy, life time.Duration) (missing []keep.Copy, err error) {
 	for batch := range slices.Chunk(turns, maxBatch) {
 		found := make([]*redis.BoolCmd, len(batch))
-		err := s.exchange(ctx, func(ctx context.Context, p redis.Pipeliner) {
+		err := c.exchange(ctx, func(ctx context.Context, p redis.Pipeliner) {
 			for i, turn := range batch {
 				found[i] = p.PExpire(ctx, turnKey(turn.Name), life)
 				for _, key := range idKeys(turn.IDs) {
@@ -143,9 +143,9 @@ func (s *Store) RenewTurns(ctx context.Context, turns []keep.Copy, life time.Dur
 }
 
 // DeleteIDs implements keep.Shared.
-func (s *Store) DeleteIDs(ctx context.Context, turn keep.Copy, life time.Duration) error {
+func (c *Connection) DeleteIDs(ctx context.Context, turn keep.Copy, life time.Duration) error {
 	life = max(life, time.Millisecond)
-	return s.exchange(ctx, func(ctx context.Context, p redis.Pipeliner) {
+	return c.exchange(ctx, func(ctx context.Context, p redis.Pipeliner) {
 		for _, key := range idKeys(turn.IDs) {
 			p.Set(ctx, key, deletedID, life)
 		}
@@ -154,9 +154,9 @@ func (s *Store) DeleteIDs(ctx context.Context, turn keep.Copy, life time.Duratio
 }
 
 // EvictTurns implements keep.Shared.
-func (s *Store) EvictTurns(ctx context.Context, turns []keep.Copy) error {
+func (c *Connection) EvictTurns(ctx context.Context, turns []keep.Copy) error {
 	for batch := range slices.Chunk(turns, maxBatch) {
-		err := s.exchange(ctx, func(ctx context.Context, p redis.Pipeliner) {
+		err := c.exchange(ctx, func(ctx context.Context, p redis.Pipeliner) {
 			for _, turn := range batch {
 				keys := append([]string{turnKey(turn.Name)}, idKeys(turn.IDs)...)
 				p.Eval(ctx, evictScript, keys, turn.Name.String(), turn.Left.Milliseconds())
