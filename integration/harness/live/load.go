@@ -3,11 +3,13 @@ package live
 import (
 	"bufio"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -59,24 +61,35 @@ func (c *Caddy) idleConnections() []net.Conn {
 	c.Helper()
 	var idle []net.Conn
 	for _, address := range []string{c.Config.Admin, c.Config.Address} {
-		conn, err := net.Dial("tcp", address)
-		if err != nil {
-			continue
-		}
-		if address == c.Config.Address && c.Config.CertificateFile != "" {
-			trusted := c.Client.Transport.(*http.Transport).TLSClientConfig.RootCAs
-			conn = tls.Client(conn, &tls.Config{RootCAs: trusted, ServerName: "127.0.0.1"})
-		}
-		// A connection is idle only after a request. Go's server answers this one
-		// itself, so no handler and no log sees it.
-		_, err = fmt.Fprintf(conn, "OPTIONS * HTTP/1.1\r\nHost: %s\r\n\r\n", address)
-		c.Must(err)
-		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-		c.Must(err)
-		c.Must(response.Body.Close())
-		idle = append(idle, conn)
+		// A failed load replaces the admin endpoint too, and the old one may drop us.
+		c.Eventually("an idle connection to "+address, func() bool {
+			conn, err := c.dialIdle(address)
+			if err == nil {
+				idle = append(idle, conn)
+			}
+			return err == nil || errors.Is(err, syscall.ECONNREFUSED)
+		})
 	}
 	return idle
+}
+
+// dialIdle returns a connection that has served one request, since a server counts no
+// other as idle. Go's server answers that request itself, so no handler or log sees it.
+func (c *Caddy) dialIdle(address string) (net.Conn, error) {
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	if address == c.Config.Address && c.Config.CertificateFile != "" {
+		trusted := c.Client.Transport.(*http.Transport).TLSClientConfig.RootCAs
+		conn = tls.Client(conn, &tls.Config{RootCAs: trusted, ServerName: "127.0.0.1"})
+	}
+	_, _ = fmt.Fprintf(conn, "OPTIONS * HTTP/1.1\r\nHost: %s\r\n\r\n", address) // If this fails, so does the read.
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, response.Body.Close()
 }
 
 func (c *Caddy) loadByAdminAPI() error {
