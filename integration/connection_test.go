@@ -36,40 +36,43 @@ func TestAClientThatClosesItsSendingHalfGetsAnError(t *testing.T) {
 	w.Must(conn.Close())
 }
 
-// The directive of the first site passes these requests to that of the second, which
-// passes them to the end of the chain.
 func TestARequestThatNothingTakesIsRefusedOnce(t *testing.T) {
-	w := twoSites(t, sharedG+"client_key everywhere", "")
-	w.Site += "log;"
-	w.Load("")
-	conn, err := net.Dial("tcp", w.Config.Address)
-	w.Must(err)
-	defer func() { _ = conn.Close() }()
-	reader := bufio.NewReader(conn)
+	for name, c := range map[string]struct{ prefix, site string }{
+		"after a second directive": {"/other", "handle_path /other/* {;" + harness.Directive(pair) + "};"},
+		// This handler writes an empty 200 when nothing after it has written.
+		"after templates": {"", "handle {; templates; };"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := live.Run(t, pair, "log;"+c.site)
+			conn, err := net.Dial("tcp", w.Config.Address)
+			w.Must(err)
+			defer func() { _ = conn.Close() }()
+			reader := bufio.NewReader(conn)
 
-	// A second refusal would exceed the first one's length, and Go would close the connection.
-	questions := []question{
-		{Path: "/other/v1/chat/completions", Model: "unknown"},
-		{Path: "/other/v1/chat/completions", Body: "not JSON"},
-		{Path: "/other/v1/unknown", Method: http.MethodGet},
-		{Path: "/other/v1/models/unknown", Method: http.MethodGet},
-		{Path: "/other/v1/chat/completions"},
-	}
-	var codes []string
-	for _, q := range questions {
-		q.Header = bearer("everywhere")
-		w.Must(w.Request(t.Context(), q).Write(conn))
-		response, err := http.ReadResponse(reader, nil)
-		w.Must(err)
-		body, err := io.ReadAll(response.Body)
-		w.Must(err)
-		codes = append(codes, gjson.GetBytes(body, "error.code").Str)
-	}
-	w.Equal("codes", codes, []string{"model_not_found", "invalid_json", "not_found", "model_not_found", ""})
+			// A second response would exceed the first one's length, and Go would close the connection.
+			questions := []question{
+				{Path: c.prefix + "/v1/chat/completions", Model: "unknown"},
+				{Path: c.prefix + "/v1/chat/completions", Body: "not JSON"},
+				{Path: c.prefix + "/v1/unknown", Method: http.MethodGet},
+				{Path: c.prefix + "/v1/models/unknown", Method: http.MethodGet},
+				{Path: c.prefix + "/v1/chat/completions"},
+			}
+			var codes []string
+			for _, q := range questions {
+				w.Must(w.Request(t.Context(), q).Write(conn))
+				response, err := http.ReadResponse(reader, nil)
+				w.Must(err)
+				body, err := io.ReadAll(response.Body)
+				w.Must(err)
+				codes = append(codes, gjson.GetBytes(body, "error.code").Str)
+			}
+			w.Equal("codes", codes, []string{"model_not_found", "invalid_json", "not_found", "model_not_found", ""})
 
-	// Caddy's access log has the message NOP for a request that got no answer.
-	w.Eventually("the access log", func() bool { return len(w.Entries("handled request"))+len(w.Entries("NOP")) == len(questions) })
-	w.Equal("requests logged as unanswered", len(w.Entries("NOP")), 0)
+			// Caddy's access log has the message NOP for a request that got no answer.
+			w.Eventually("the access log", func() bool { return len(w.Entries("handled request"))+len(w.Entries("NOP")) == len(questions) })
+			w.Equal("requests logged as unanswered", len(w.Entries("NOP")), 0)
+		})
+	}
 }
 
 func TestCutAudioResetsAConnectionInHTTP10(t *testing.T) {

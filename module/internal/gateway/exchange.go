@@ -135,21 +135,3 @@ func (x *exchange) modelNotFound() refusal {
 	return refusal{http.StatusNotFound, "model_not_found",
 		"The request's model is not served here. The combos are: " + strings.Join(names, ", ")}
 }
-
-// passOn gives the request to the next handler, if the client may reach that.
-// If not, or if no handler takes it, the client gets the refusal that unhandled
-// returns. The body is nil if it has not been read.
-func (x *exchange) passOn(body []byte, unhandled func() refusal) error {
-	x.slot.Release()
-	if r := x.inbound.Request; !x.client.limited() {
-		if body != nil {
-			r.Body = &passedBody{rest: body, share: &x.buffered}
-		}
-		err := x.inbound.Next.ServeHTTP(x.w, r)
-		if err != nil || !upstream.Unhandled(r) {
-			return err
-		}
-	}
-	x.refuse(unhandled())
-	return nil
-}

@@ -8,7 +8,6 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddycombo/caddy-combo/module/internal/engine"
-	"github.com/caddycombo/caddy-combo/module/internal/upstream"
 )
 
 // serveOther serves a request that is for none of the endpoints. It goes by that path.
@@ -55,28 +54,33 @@ func (x *exchange) serveApp() error {
 		x.refuseUnread(*refused)
 		return nil
 	}
-	r := x.inbound.Request
-	err := x.inbound.Next.ServeHTTP(x.w, r)
-	if err == nil && upstream.Unhandled(r) {
-		x.refuseUnhandled()
+	refused := x.ifUnhandled()
+	if refused == nil {
+		return x.inbound.Next.ServeHTTP(x.w, x.inbound.Request)
+	}
+	unhandled, err := x.offer()
+	if unhandled {
+		x.refuseUnread(*refused)
 	}
 	return err
 }
 
-// refuseUnhandled keeps what is meant for us from getting Caddy's empty 200.
-func (x *exchange) refuseUnhandled() {
+// ifUnhandled returns the refusal for a request that seems to be meant for us, which it
+// gets if no later handler takes it. For any other request it returns nil.
+func (x *exchange) ifUnhandled() *refusal {
 	r, routes := x.inbound.Request, x.gateway.Routes
 	meant := routes.Meant(r.Method, r.URL.Path)
 	switch {
 	case routes.Find(r.URL.Path) != nil && isUpgrade(r):
 		// On this status Codex falls back to HTTP at once.
-		x.refuse(refusal{http.StatusUpgradeRequired, "upgrade_not_supported", "WebSockets are not served here; use POST"})
+		return &refusal{http.StatusUpgradeRequired, "upgrade_not_supported", "WebSockets are not served here; use POST"}
 	case meant != nil:
-		x.refuseUnread(refusal{noEndpoint.status, noEndpoint.code,
-			noEndpoint.message + "; check the base URL. It is at " + strippedPrefix(r) + meant.Base + meant.Path})
+		return &refusal{noEndpoint.status, noEndpoint.code,
+			noEndpoint.message + "; check the base URL. It is at " + strippedPrefix(r) + meant.Base + meant.Path}
 	case routes.Contains(r.URL.Path):
-		x.refuseUnread(noEndpoint)
+		return &noEndpoint
 	}
+	return nil
 }
 
 // strippedPrefix returns what handle_path or the like has taken off the path.
