@@ -1,9 +1,7 @@
 package integration
 
 import (
-	"os"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -31,9 +29,7 @@ func TestRequestsThatOutlastAShutdownAreToldAndRecorded(t *testing.T) {
 	held := w.Start(question{Model: "held"})
 	w.Eventually("the fourth attempt", func() bool { return len(w.Hits()) == 4 })
 
-	running, err := os.FindProcess(process.PID())
-	w.Must(err)
-	w.Must(running.Signal(syscall.SIGTERM))
+	w.Must(process.Terminate())
 	w.Eventually("the shutdown", func() bool { return strings.Contains(w.Logged(), "shutdown complete") })
 
 	held.Wait().Failed(503, "shutting_down")

@@ -1,9 +1,7 @@
 package integration
 
 import (
-	"os"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -62,9 +60,7 @@ func TestTurnsGetTheGracePeriodOfAShutdown(t *testing.T) {
 		s.Create(`"model":"`+model+`"`, `"input":"hi"`)
 		s.Next()
 	}
-	running, err := os.FindProcess(process.PID())
-	w.Must(err)
-	w.Must(running.Signal(syscall.SIGTERM))
+	w.Must(process.Terminate())
 
 	w.Equal("the idle socket", idle.Closed(), websocket.StatusServiceRestart)
 	time.Sleep(100 * time.Millisecond) // Caddy has no request to wait for, and would be gone by now.
@@ -72,4 +68,22 @@ func TestTurnsGetTheGracePeriodOfAShutdown(t *testing.T) {
 	w.Equal("the turn that finishes in time", finishing.Events().Text(), "whole")
 	w.Has(endless.Events().Get("error.message").Str, "the gateway is shutting down")
 	w.Eventually("both receipts", func() bool { return len(w.Entries("receipt")) == 2 })
+}
+
+func TestATurnOfAnEarlierConfigGetsTheGracePeriodToo(t *testing.T) {
+	w := live.New(t)
+	process := w.Spawn("combo combo a/m")
+	release := make(chan struct{})
+	w.Reply(heldAnswer(release), "a")
+	finishing := w.Dial()
+	finishing.Create(`"input":"hi"`)
+	finishing.Next()
+
+	w.Load("combo combo a/m")
+	idle := w.Dial()
+	w.Must(process.Terminate())
+	w.Equal("the idle socket", idle.Closed(), websocket.StatusServiceRestart)
+	time.Sleep(100 * time.Millisecond) // Caddy has no request to wait for, and would be gone by now.
+	close(release)
+	w.Equal("the turn", finishing.Events().Text(), "whole")
 }

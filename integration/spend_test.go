@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -88,9 +87,7 @@ func TestOnlyARunningCaddyOpensTheLedgerAndAStopLosesNothing(t *testing.T) {
 	process := w.Spawn(config)
 	w.Eventually("the file, with no request", exists)
 	w.Ask(question{}).ServedBy("a")
-	running, err := os.FindProcess(process.PID())
-	w.Must(err)
-	w.Must(running.Signal(syscall.SIGTERM))
+	w.Must(process.Terminate())
 	w.Eventually("the shutdown", func() bool { return strings.Contains(w.Logged(), "shutdown complete") })
 	process.Stop()
 	w.Spawn(config)

@@ -47,8 +47,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	h.site.AwaitReplicas()
-	return h.site.Gateway().ServeHTTP(w, r, next)
+	return h.site.ServeHTTP(w, r, next)
 }
 
 // Interface guards

@@ -91,12 +91,17 @@ type App struct {
 	// stop ends the work in the background. It is nil until the app has started.
 	stop       context.CancelFunc
 	background sync.WaitGroup
+
+	// users counts the config, until it is unloaded, and each request that is running.
+	// release runs once, after the last of them.
+	users    atomic.Int64
+	released sync.Once
 }
 
 // NewApp returns an app with those global declarations. It must be loaded before
 // it is used, and closed even if that fails.
 func NewApp(ctx caddy.Context, global *config.Declarations) *App {
-	return &App{
+	a := &App{
 		global:     global,
 		logger:     ctx.Logger(),
 		memory:     newMemory(),
@@ -108,6 +113,9 @@ func NewApp(ctx caddy.Context, global *config.Declarations) *App {
 		stores:     make(map[health.ID]*store),
 		siteNames:  make(map[string]bool),
 	}
+	a.users.Store(1)
+	a.memory.process.unreleased.add(a)
+	return a
 }
 
 // Load checks the global declarations, and loads their secrets and modules.
@@ -197,7 +205,8 @@ func (a *App) warnOfUnused() {
 	}
 }
 
-// Close frees all that the app and its sites hold.
+// Close unloads the config. What its running requests still need is released after the
+// last of them, or at once if Caddy is exiting.
 func (a *App) Close() error {
 	a.sockets.Close()
 	if a.stop != nil {
@@ -206,20 +215,22 @@ func (a *App) Close() error {
 		a.background.Wait()
 	}
 	a.closeReplicas()
-
-	// The stores send the last charges, so they close before the ledger does.
-	var errs []error
 	for _, store := range a.stores {
-		errs = append(errs, store.close())
+		store.StopSyncing()
 	}
-	if a.ledger != nil {
-		a.ledger.Close()
-	}
-	a.stopKeeping()
+	var errs []error
 	for _, site := range a.sites {
 		errs = append(errs, site.close())
 	}
 	errs = append(errs, a.closeProviders())
-	a.memory.release()
+
+	a.leave()
+	if caddy.Exiting() {
+		// An earlier app may hold the same stores and files, which write their last
+		// changes only when every app has given them up.
+		for _, app := range a.memory.process.unreleased.all() {
+			app.release()
+		}
+	}
 	return errors.Join(errs...)
 }

@@ -20,7 +20,7 @@ import (
 
 // Checks implements status.Site.
 func (s *Site) Checks() (checks []status.Check) {
-	s.AwaitReplicas()
+	s.awaitReplicas()
 	for _, model := range s.built.Load().models {
 		for _, seat := range model.Seats {
 			run := func(ctx context.Context, timeout time.Duration) (*receipt.Attempt, error) {

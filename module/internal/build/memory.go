@@ -19,8 +19,10 @@ var pool = caddy.NewUsagePool()
 
 // process has the tables that all sites share, whatever their configs say.
 type process struct {
-	// apps has the apps that are running.
-	apps startedApps
+	// apps has the apps that are running. unreleased also has those that have not started,
+	// and those that are closed but still have requests.
+	apps       startedApps
+	unreleased unreleasedApps
 
 	// ledgers has the open ledger files.
 	ledgers ledger.Pool

@@ -58,9 +58,9 @@ func (p *provider) loadDiscovery(ctx caddy.Context, m *memory) error {
 // skipFirst sees to it that no first lookup begins, and waits for one that has.
 func (d *discovery) skipFirst() { d.first.Do(func() {}) }
 
-// AwaitReplicas returns once each of the site's dynamic providers has been looked up.
+// awaitReplicas returns once each of the site's dynamic providers has been looked up.
 // Caddy may hand the site a request before it has started the app.
-func (s *Site) AwaitReplicas() {
+func (s *Site) awaitReplicas() {
 	for _, p := range s.dynamic {
 		s.app.discoverFirst(p)
 	}

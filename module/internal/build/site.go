@@ -183,7 +183,9 @@ func (s *Site) hiddenTexts() []string {
 // calls it while the logs and the ledger are still open, so they are recorded.
 func (s *Site) haltIfExiting(grace context.Context) error {
 	if caddy.Exiting() {
-		s.app.sockets.Wait(grace) // Caddy has waited for the other requests, but knows nothing of these.
+		for _, app := range s.app.memory.process.unreleased.all() {
+			app.sockets.Wait(grace) // Caddy has waited for the other requests, but knows nothing of these.
+		}
 		s.Gateway().Running.Halt()
 	}
 	return nil
