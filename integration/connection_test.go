@@ -40,7 +40,8 @@ func TestARequestThatNothingTakesIsRefusedOnce(t *testing.T) {
 	for name, c := range map[string]struct{ prefix, site string }{
 		"after a second directive": {"/other", "handle_path /other/* {;" + harness.Directive(pair) + "};"},
 		// This handler writes an empty 200 when nothing after it has written.
-		"after templates": {"", "handle {; templates; };"},
+		"after templates":   {"", "handle {; templates; };"},
+		"after early hints": {"", "respond 103;"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := live.Run(t, pair, "log;"+c.site)
@@ -61,6 +62,9 @@ func TestARequestThatNothingTakesIsRefusedOnce(t *testing.T) {
 			for _, q := range questions {
 				w.Must(w.Request(t.Context(), q).Write(conn))
 				response, err := http.ReadResponse(reader, nil)
+				if err == nil && response.StatusCode == http.StatusEarlyHints {
+					response, err = http.ReadResponse(reader, nil)
+				}
 				w.Must(err)
 				body, err := io.ReadAll(response.Body)
 				w.Must(err)

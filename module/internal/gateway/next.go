@@ -27,14 +27,17 @@ func (x *exchange) passOn(body []byte, ifUnhandled func() refusal) error {
 	return nil
 }
 
-// offer runs the rest of the chain, and reports whether the request fell off its end.
-// In that case nothing has been written, and the caller must refuse the request, or
-// the client would get Caddy's empty 200.
+// offer runs the rest of the chain, and reports whether the request fell off its end
+// with no response. The caller must then refuse it, or the client would get Caddy's
+// empty 200.
 func (x *exchange) offer() (unhandled bool, err error) {
 	r := x.inbound.Request
 	// A handler such as templates writes that empty 200 by itself, on its way back.
 	holdBack := func(status int, _ http.Header) bool { return status == http.StatusOK && upstream.Unhandled(r) }
 	w := caddyhttp.NewResponseRecorder(x.w, new(bytes.Buffer), holdBack)
 	err = x.inbound.Next.ServeHTTP(w, r)
-	return err == nil && w.Buffered() && upstream.Unhandled(r), err
+
+	// A status below 200, such as 103 Early Hints, leaves room for the real response.
+	answered := w.Status() >= http.StatusOK && !w.Buffered()
+	return err == nil && !answered && upstream.Unhandled(r), err
 }
