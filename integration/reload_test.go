@@ -2,7 +2,6 @@ package integration
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -30,25 +29,15 @@ func startHeldTurn(w *world) (finish func() string) {
 const pricedOnChat = "provider a {; protocol chat; model m {; price 0 1000000; }; }; combo combo a/m;"
 
 func TestATurnThatOutlastsAReloadReachesTheOtherNode(t *testing.T) {
-	for name, change := range map[string]func(config string) string{
-		"nothing changes": func(config string) string { return config },
-		"the ledger moves": func(config string) string {
-			return config + "ledger " + filepath.Join(t.TempDir(), "moved.db")
-		},
-		"the store is dropped": func(string) string { return pricedOnChat },
-	} {
-		t.Run(name, func(t *testing.T) {
-			config := startStore(t).config() + pricedOnChat
-			one, two := twoNodes(t, config)
-			finish := startHeldTurn(one)
-			one.Load(change(config))
-			id := finish()
+	config := startStore(t).config() + pricedOnChat
+	one, two := twoNodes(t, config)
+	finish := startHeldTurn(one)
+	one.Load(config)
+	id := finish()
 
-			awaitCost(two, "7")
-			two.Ask(continues(id, "second-question")).ServedBy("a")
-			two.Has(two.LastHit().Body, "first-question", "first-answer", "second-question")
-		})
-	}
+	awaitCost(two, "7")
+	two.Ask(continues(id, "second-question")).ServedBy("a")
+	two.Has(two.LastHit().Body, "first-question", "first-answer", "second-question")
 }
 
 // A request may spend the whole of a reload in an earlier handler, and so reach the
@@ -84,29 +73,8 @@ func TestARequestOutlastsAConfigWithNoCombos(t *testing.T) {
 	w.Load(config)
 
 	w.Ask(question{}).ServedBy("a")
-	w.Ask(continues(finish(), "second-question")).ServedBy("a")
-	w.Has(w.LastHit().Body, "first-question", "first-answer")
-	awaitCost(w, "21")
-}
-
-func TestAnExitAfterAReloadSendsTheLastCharges(t *testing.T) {
-	config := startStore(t).config() + pricedA + "ledger off; combo held b/m"
-	one, two := live.New(t), live.New(t)
-	one.Config.Global = "grace_period 1ms"
-	process := one.Spawn(config, "STORE_PASSWORD="+storePassword)
-	two.Spawn(config, "STORE_PASSWORD="+storePassword)
-
-	// The old config has a request that nothing will end, since it is the app's.
-	one.Site = live.App
-	one.Load(config)
-	one.Reply(script.Hung, "app")
-	defer one.Start(question{Model: "the-apps-own", MayBreak: true}).Wait()
-	one.Eventually("the app's request", func() bool { return len(one.Hits()) == 1 })
-	one.Load(config)
-
-	one.Ask(question{}).ServedBy("a")
-	one.Must(process.Terminate())
-	awaitCost(two, "7")
+	finish()
+	awaitCost(w, "14")
 }
 
 func TestAnItemThatOutlastsAReloadHasItsOwnerAtAnotherNode(t *testing.T) {

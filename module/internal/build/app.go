@@ -31,8 +31,13 @@ type App struct {
 	global *config.Declarations
 	logger *zap.Logger
 
-	// memory keeps the process's tables alive for as long as the app.
-	memory *memory
+	// memory keeps the process's tables alive for as long as the app has users. Those are
+	// the config, until it is unloaded, and each running request. A request may hold the
+	// ledger's file open through a config with no combos, and the config after that must
+	// find it in the tables.
+	memory        *memory
+	users         atomic.Int64
+	releaseMemory sync.Once
 
 	// declared has the global providers and client keys. They are loaded once, so
 	// all sites share their connections and credentials.
@@ -91,11 +96,6 @@ type App struct {
 	// stop ends the work in the background. It is nil until the app has started.
 	stop       context.CancelFunc
 	background sync.WaitGroup
-
-	// users counts the config, until it is unloaded, and each request that is running.
-	// release runs once, after the last of them.
-	users    atomic.Int64
-	released sync.Once
 }
 
 // NewApp returns an app with those global declarations. It must be loaded before
@@ -114,7 +114,7 @@ func NewApp(ctx caddy.Context, global *config.Declarations) *App {
 		siteNames:  make(map[string]bool),
 	}
 	a.users.Store(1)
-	a.memory.process.unreleased.add(a)
+	a.sockets.Turns = &a.memory.process.turns
 	return a
 }
 
@@ -205,8 +205,7 @@ func (a *App) warnOfUnused() {
 	}
 }
 
-// Close unloads the config. What its running requests still need is released after the
-// last of them, or at once if Caddy is exiting.
+// Close frees all that the app and its sites hold.
 func (a *App) Close() error {
 	a.sockets.Close()
 	if a.stop != nil {
@@ -215,22 +214,28 @@ func (a *App) Close() error {
 		a.background.Wait()
 	}
 	a.closeReplicas()
-	for _, store := range a.stores {
-		store.StopSyncing()
-	}
+
+	// The stores send the last charges, so they close before the ledger does.
 	var errs []error
+	for _, store := range a.stores {
+		errs = append(errs, store.close())
+	}
+	if a.ledger != nil {
+		a.ledger.Close()
+	}
+	a.stopKeeping()
 	for _, site := range a.sites {
 		errs = append(errs, site.close())
 	}
 	errs = append(errs, a.closeProviders())
-
 	a.leave()
-	if caddy.Exiting() {
-		// An earlier app may hold the same stores and files, which write their last
-		// changes only when every app has given them up.
-		for _, app := range a.memory.process.unreleased.all() {
-			app.release()
-		}
-	}
 	return errors.Join(errs...)
+}
+
+// leave ends one use of the app. The count can reach zero more than once, since an
+// earlier handler may delay a request until after the app has closed.
+func (a *App) leave() {
+	if a.users.Add(-1) == 0 {
+		a.releaseMemory.Do(a.memory.release)
+	}
 }

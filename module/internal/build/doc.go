@@ -8,7 +8,6 @@
 //   - The [App], which lasts as long as one config. It has the global providers
 //     and client keys, the ledger, the connections to the store and the list of
 //     sites. Work in the background starts in [App.Start] and ends in [App.Close].
-//     What requests need is held until the last of them has ended (release.go).
 //   - A [Site], which is one handler. It has the global declarations and its own,
 //     with their modules and secrets loaded.
 //   - A gateway, which never changes. A site builds a new one when a secret's file

@@ -9,6 +9,7 @@ import (
 	"github.com/caddycombo/caddy-combo/module/internal/health"
 	"github.com/caddycombo/caddy-combo/module/internal/ledger"
 	"github.com/caddycombo/caddy-combo/module/internal/slot"
+	"github.com/caddycombo/caddy-combo/module/internal/socket"
 	"github.com/caddycombo/caddy-combo/module/internal/telemetry"
 )
 
@@ -19,10 +20,8 @@ var pool = caddy.NewUsagePool()
 
 // process has the tables that all sites share, whatever their configs say.
 type process struct {
-	// apps has the apps that are running. unreleased also has those that have not started,
-	// and those that are closed but still have requests.
-	apps       startedApps
-	unreleased unreleasedApps
+	// apps has the apps that are running.
+	apps startedApps
 
 	// ledgers has the open ledger files.
 	ledgers ledger.Pool
@@ -42,6 +41,9 @@ type process struct {
 
 	// running has the requests that have not ended, so that an exit can end them.
 	running gateway.Running
+
+	// turns counts those that came over WebSockets, so that an exit can wait for them first.
+	turns socket.Turns
 
 	// lessons has the repairs that have worked.
 	lessons engine.Lessons

@@ -3,11 +3,13 @@ package build
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
 	"github.com/caddycombo/caddy-combo/internal/mistakes"
@@ -183,12 +185,18 @@ func (s *Site) hiddenTexts() []string {
 // calls it while the logs and the ledger are still open, so they are recorded.
 func (s *Site) haltIfExiting(grace context.Context) error {
 	if caddy.Exiting() {
-		for _, app := range s.app.memory.process.unreleased.all() {
-			app.sockets.Wait(grace) // Caddy has waited for the other requests, but knows nothing of these.
-		}
+		s.app.sockets.Turns.Wait(grace) // Caddy has waited for the other requests, but knows nothing of these.
 		s.Gateway().Running.Halt()
 	}
 	return nil
+}
+
+// ServeHTTP serves a request with the site's gateway.
+func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	s.app.users.Add(1)
+	defer s.app.leave()
+	s.awaitReplicas()
+	return s.Gateway().ServeHTTP(w, r, next)
 }
 
 // Gateway returns the gateway that serves the site's requests now.

@@ -77,8 +77,8 @@ func (s *store) shareSpend(l *ledger.Ledger, logger *zap.Logger) {
 	_, _, _ = pool.LoadOrNew(id, start) // It fails only if start does.
 }
 
-// release gives up the sharing of spend and the connection.
-func (s *store) release() error {
+func (s *store) close() error {
+	s.Close()
 	var spendErr error
 	if s.spendID != nil {
 		_, spendErr = pool.Delete(*s.spendID)

@@ -60,14 +60,14 @@ func (c *Connection) Destruct() error {
 	return err
 }
 
-// A Store is one config's use of a connection. It shares health until StopSyncing is called.
+// A Store is one config's use of a connection. It must be closed.
 type Store struct {
 	*Connection
 	logger *zap.Logger
 
-	// cancel ends the goroutine that syncs health, and syncing waits for it.
-	cancel  context.CancelFunc
-	syncing sync.WaitGroup
+	// stopSyncing ends the goroutine that syncs health, and syncing waits for it.
+	stopSyncing context.CancelFunc
+	syncing     sync.WaitGroup
 
 	tracked atomic.Pointer[trackedStates]
 
@@ -84,19 +84,19 @@ type Store struct {
 func Open(connection *Connection, logger *zap.Logger) *Store {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{
-		Connection: connection,
-		logger:     logger,
-		cancel:     stop,
-		unreadable: make(map[string]string),
+		Connection:  connection,
+		logger:      logger,
+		stopSyncing: stop,
+		unreadable:  make(map[string]string),
 	}
 	s.Track(nil)
 	s.syncing.Go(func() { s.syncStates(ctx) })
 	return s
 }
 
-// StopSyncing stops sharing health. Requests that still hold the Store may go on using it.
-func (s *Store) StopSyncing() {
-	s.cancel()
+// Close stops sharing health. Requests that still hold the Store may go on using it.
+func (s *Store) Close() {
+	s.stopSyncing()
 	s.syncing.Wait()
 }
 

@@ -10,8 +10,8 @@
 // Each config has its own Store, but a reload keeps the [Connection] beneath it
 // (cluster.go). Kept turns are read and written over that too (turns.go).
 //
-// A [Spend] shares a ledger's counts (spend.go). It has a client of its own, since it
-// lasts as long as its ledger does.
+// A [Spend] shares a ledger's counts (spend.go). It outlives a reload too, and has a
+// client of its own.
 //
 // docs/cluster.md and docs/spend.md describe the keys and values.
 package cluster

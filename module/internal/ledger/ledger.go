@@ -137,10 +137,10 @@ func (l *Ledger) Start(logger *zap.Logger) {
 	l.keeping.Go(func() { l.keep(ctx) })
 }
 
-// Close gives up one use of the ledger. If the process is about to exit, it saves at
-// once, because requests may still hold the ledger open.
+// Close gives up one use of the ledger. It saves at once, because the process may
+// be about to exit while requests still hold the ledger open.
 func (l *Ledger) Close() {
-	if caddy.Exiting() && l.HasFile() {
+	if l.HasFile() {
 		_ = l.save() // which logs its errors
 	}
 	l.pool.release(l)

@@ -159,8 +159,8 @@ func (s *socket) takeTurns() {
 
 // takeTurn serves a frame, and reports whether the socket is still open.
 func (s *socket) takeTurn(f *frame) bool {
-	s.group.beginTurn()
-	defer s.group.endTurn()
+	s.group.Turns.begin()
+	defer s.group.Turns.end()
 	defer f.release()
 
 	// The key may have been withdrawn since it was last looked at.
