@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"runtime/pprof"
+	"strings"
 	"syscall"
 	"time"
 
@@ -121,4 +123,12 @@ func (c *Caddy) stopInProcess() {
 	c.Must(caddy.Load([]byte(`{"admin":{"disabled":true,"config":{"persist":false}},`+
 		`"logging":{"logs":{"default":{"writer":{"output":"discard"}}}}}`), true))
 	c.Must(caddy.Stop())
+
+	// A request keeps the module's tables alive, and the next test must not inherit them.
+	// Caddy has no way to wait for the requests of a config that it has stopped.
+	c.Eventually("the last requests to end", func() bool {
+		var stacks strings.Builder
+		c.Must(pprof.Lookup("goroutine").WriteTo(&stacks, 1))
+		return !strings.Contains(stacks.String(), "caddyhttp.(*Server).ServeHTTP")
+	})
 }
