@@ -2,7 +2,6 @@ package integration
 
 import (
 	"bufio"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -91,13 +90,9 @@ func TestCutAudioResetsAConnectionInHTTP10(t *testing.T) {
 			heard := make(chan struct{})
 			w.Reply(script.JSON(200, sound).With("Content-Type", "audio/mpeg").Then(script.Until(heard), script.Reset), "a")
 
-			conn, err := net.Dial("tcp", w.Config.Address)
+			conn, err := w.Connect(w.Config.Address)
 			w.Must(err)
 			defer func() { _ = conn.Close() }()
-			if overTLS {
-				trusted := w.Client.Transport.(*http.Transport).TLSClientConfig.RootCAs
-				conn = tls.Client(conn, &tls.Config{RootCAs: trusted, ServerName: "127.0.0.1"})
-			}
 			const head = "POST /v1/audio/speech HTTP/1.0\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n"
 			const body = `{"model":"combo","input":"hi"}`
 			_, err = fmt.Fprintf(conn, head+body, w.Config.Address, harness.ClientKey, len(body))

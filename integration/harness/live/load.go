@@ -2,7 +2,6 @@ package live
 
 import (
 	"bufio"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -78,13 +77,9 @@ func (c *Caddy) idleConnections() []net.Conn {
 // dialIdle returns a connection that has served one request, since a server counts no
 // other as idle. Go's server answers that request itself, so no handler or log sees it.
 func (c *Caddy) dialIdle(address string) (net.Conn, error) {
-	conn, err := net.Dial("tcp", address)
+	conn, err := c.Connect(address)
 	if err != nil {
 		return nil, err
-	}
-	if address == c.Config.Address && c.Config.CertificateFile != "" {
-		trusted := c.Client.Transport.(*http.Transport).TLSClientConfig.RootCAs
-		conn = tls.Client(conn, &tls.Config{RootCAs: trusted, ServerName: "127.0.0.1"})
 	}
 	_, _ = fmt.Fprintf(conn, "OPTIONS * HTTP/1.1\r\nHost: %s\r\n\r\n", address) // If this fails, so does the read.
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)

@@ -72,6 +72,17 @@ func (c *Caddy) UseTLS() *TLS {
 	}
 }
 
+// Connect opens a connection on which a test can write HTTP/1 by hand. It has TLS if
+// the address is the site's, and the site is HTTPS.
+func (c *Caddy) Connect(address string) (net.Conn, error) {
+	conn, err := net.Dial("tcp", address)
+	if err != nil || address != c.Config.Address || c.Config.CertificateFile == "" {
+		return conn, err
+	}
+	trusted := c.Client.Transport.(*http.Transport).TLSClientConfig.RootCAs
+	return tls.Client(conn, &tls.Config{RootCAs: trusted, ServerName: "127.0.0.1"}), nil
+}
+
 // Serve serves the handler at an address, in HTTP/2 and HTTP/1.1, until the server is closed.
 func (t *TLS) Serve(address string, handler http.Handler) (*http.Server, error) {
 	listener, err := net.Listen("tcp", address)
